@@ -1,0 +1,1 @@
+"""What runs: the Discord clients, the terminal, the HTTP API and the command line."""

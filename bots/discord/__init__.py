@@ -1,0 +1,1 @@
+"""Discord going out: one client per agent, delivery, catch-up and supervision."""

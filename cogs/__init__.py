@@ -1,0 +1,1 @@
+"""Discord coming in: events, slash commands and buttons become plain calls on the team."""

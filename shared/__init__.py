@@ -1,0 +1,1 @@
+"""The team itself. Nothing here imports `discord`."""

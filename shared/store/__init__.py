@@ -1,0 +1,1 @@
+"""The one SQLite store: its connection, its migrations and the ledger."""
