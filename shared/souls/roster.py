@@ -36,31 +36,29 @@ class SoulFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._stamps = self._scan()
-        self._roster = Roster({})
-        self._roster = self._assemble({path: _read(path) for path in self._stamps})
+        self._texts = {path: _read(path) for path in self._stamps}
+        self._roster = self._assemble()
 
     def current(self) -> Roster:
         stamps = self._scan()
         if stamps != self._stamps:
-            texts = dict(self._texts)
             for path in stamps.keys() | self._stamps.keys():
                 if stamps.get(path) != self._stamps.get(path):
-                    self._reread(path, texts, exists=path in stamps)
+                    self._reread(path, exists=path in stamps)
             self._stamps = stamps
             try:
-                self._roster = self._assemble(texts)
+                self._roster = self._assemble()
             except SetupError as error:
-                self._texts = texts
                 log.error("%s The last good team stays in use.", error)
         return self._roster
 
-    def _reread(self, path: Path, texts: dict[Path, Soul | str], *, exists: bool) -> None:
+    def _reread(self, path: Path, *, exists: bool) -> None:
         try:
             if exists:
-                texts[path] = _read(path)
+                self._texts[path] = _read(path)
             elif path.parent == self.folder or not path.parent.exists():
                 # A SOUL that is missing from its folder is an editor in mid-save.
-                texts.pop(path, None)
+                self._texts.pop(path, None)
         except SetupError as error:
             log.error("%s The last good version stays in use.", error)
 
@@ -81,14 +79,14 @@ class SoulFolder:
             elif not entry.name.startswith("."):
                 yield from (each for each in _entries(entry) if each.name.lower() == "soul.md")
 
-    def _assemble(self, texts: dict[Path, Soul | str]) -> Roster:
+    def _assemble(self) -> Roster:
+        texts = self._texts
         souls = sorted((t for t in texts.values() if isinstance(t, Soul)), key=_lead_first)
         if not souls:
             raise SetupError(f"{self.folder} holds no <agent>/SOUL.md. Run `agenthub init`.")
         if len(souls) > AGENT_LIMIT:
             raise SetupError(f"{self.folder} holds more than {AGENT_LIMIT} agents. Remove some.")
         _refuse_clashes(souls)
-        self._texts = texts
         charter = next((text for text in texts.values() if isinstance(text, str)), "")
         return Roster({soul.id: soul for soul in souls}, charter)
 

@@ -77,7 +77,8 @@ class Schedule(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=Tru
 
         try:
             if len(value.split()) == 5:
-                return CronSim(value, datetime.now(UTC)) and value
+                CronSim(value, datetime.now(UTC))
+                return value
         except CronSimError:
             pass
         raise ValueError('write five cron fields in quotes, such as "0 9 * * 1-5"')

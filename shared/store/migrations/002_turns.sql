@@ -24,6 +24,7 @@ CREATE TABLE turns (
     rule TEXT NOT NULL,
     message TEXT NOT NULL,  -- what woke it, unless a turn did
     after INTEGER NOT NULL,
+    stage INTEGER NOT NULL,  -- its place in a pipeline, from 1
     state TEXT NOT NULL,
     merged_into INTEGER NOT NULL,
     attempts INTEGER NOT NULL,
