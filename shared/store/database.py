@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import aiosqlite
 from filelock import FileLock, Timeout
 
 from shared.errors import SetupError
+from shared.recall.terms import terms
 
 Row = sqlite3.Row
 
@@ -55,6 +56,8 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.failure: asyncio.Future[StoreError] = asyncio.get_running_loop().create_future()
+        # Takes the mentions of agents out of what is indexed. The index sets it, knowing the team.
+        self.unaddressed: Callable[[str], str] = str
         self._writing = asyncio.Lock()
         self._connections = AsyncExitStack()
 
@@ -108,6 +111,9 @@ class Store:
 
     async def _open(self) -> None:
         self._writer = await self.connect()
+        await self._writer.connection.create_function(
+            "terms", 1, lambda text: " ".join(terms(self.unaddressed(text)))
+        )
         behind = await self._version() < len(MIGRATIONS)
         # NORMAL survives any crash of the process. What a power cut takes, catch-up reads again.
         for pragma in ("synchronous = NORMAL", "secure_delete = ON", "foreign_keys = ON"):

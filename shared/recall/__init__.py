@@ -1,0 +1,1 @@
+"""Recall: the indexes over the ledger, and finding messages in them."""
