@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -28,6 +28,9 @@ from shared.phrases import Language
 
 TOKEN_PREFIX = "DISCORD_TOKEN_"
 _SECRET_NAME = re.compile("TOKEN(?!S)|KEY|SECRET|PASSWORD")
+_LANGUAGE_NAMES = {"english": "en", "chinese": "zh", "中文": "zh"}
+# What other programs call OPENAI_BASE_URL.
+_ADDRESS_NAME = re.compile("OPENAI_(API_?)?(BASE_?)?(BASE|UR[LI]|HOST|ENDPOINT)")
 
 
 def _ids(value: object) -> list[str]:
@@ -115,7 +118,8 @@ class Settings(BaseSettings):
     @field_validator("language", mode="before")
     @classmethod
     def _language(cls, value: str) -> str:
-        return re.split("[-_]", value.lower())[0]
+        code = re.split("[-_]", value.lower())[0]
+        return _LANGUAGE_NAMES.get(code, code)
 
     @field_validator("timezone")
     @classmethod
@@ -123,6 +127,9 @@ class Settings(BaseSettings):
         try:
             return value and ZoneInfo(value).key
         except (KeyError, ValueError, OSError):
+            for name in available_timezones():
+                if name.lower() == value.lower().replace(" ", "_"):
+                    return name
             raise ValueError("write a name such as Europe/Berlin or Asia/Shanghai") from None
 
     @field_validator("embeddings")
@@ -145,7 +152,13 @@ class Settings(BaseSettings):
 
     @cached_property
     def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+        try:
+            return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+        except (LookupError, ValueError):
+            raise SetupError(
+                "This computer's time zone has no standard name. "
+                "Set AGENTHUB_TIMEZONE in .env, to a name such as Europe/Berlin."
+            ) from None
 
     def variable(self, name: str) -> str:
         """A value that a SOUL or an MCP server asks for by name."""
@@ -172,7 +185,8 @@ class Settings(BaseSettings):
 
 
 def _is_path(value: str) -> bool:
-    return value.startswith(("/", "~")) and Path(value).expanduser().exists()
+    # Unlike Path's methods, these two take any text without raising.
+    return value.startswith(("/", "~")) and os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111
 
 
 SETTING_NAMES = {
@@ -184,19 +198,26 @@ def token_name(agent: str) -> str:
     return TOKEN_PREFIX + re.sub(r"\W", "_", agent).upper()
 
 
+def variable_name(written: str) -> str:
+    return written.upper().replace("-", "_")
+
+
+def read_bindings(path: Path) -> list[Binding]:
+    """The file, cut into assignments and comments with nothing left out."""
+    return list(parse_stream(io.StringIO(read_text(path, 256 << 10)))) if path.exists() else []
+
+
 def read_env_file(path: Path) -> dict[str, str]:
     """The file's values, under upper-case names."""
-    if not path.exists():
-        return {}
     values = {}
-    for binding in parse_stream(io.StringIO(read_text(path, limit=256 << 10))):
+    for binding in read_bindings(path):
         written = binding.original.string
         line = binding.original.line + written[: len(written) - len(written.lstrip())].count("\n")
         if binding.error or (binding.key and binding.value is None):
             raise SetupError(f"{path}, line {line}: write NAME=value, and close any quote.")
         only_comment = re.match(r"[^=]*=[ \t]+#", written)
         if binding.key and binding.value and not only_comment:
-            values[binding.key.upper().replace("-", "_")] = binding.value.strip().strip("“”‘’")
+            values[variable_name(binding.key)] = binding.value.strip().strip("“”‘’").strip()
     return values
 
 
@@ -208,8 +229,9 @@ def load_settings(home: Path = Path(), environ: Mapping[str, str] = os.environ) 
         # A key that the shell exports for OpenAI must not travel to the file's endpoint.
         inherited.pop("OPENAI_API_KEY", None)
     variables = {name: value for name, value in (written | inherited).items() if value}
-    for name in variables.keys() - SETTING_NAMES.keys():
-        _refuse_misspelling(name, in_file=name in written)
+    for name in sorted(variables.keys() - SETTING_NAMES.keys()):
+        if name.startswith("AGENTHUB_") or name in written:
+            _refuse_misspelling(name, variables, in_file=name in written)
     known = {field: variables[name] for name, field in SETTING_NAMES.items() if name in variables}
     try:
         settings = Settings.model_validate(known)
@@ -226,10 +248,20 @@ def load_settings(home: Path = Path(), environ: Mapping[str, str] = os.environ) 
     return settings
 
 
-def _refuse_misspelling(name: str, *, in_file: bool) -> None:
-    ours = name.startswith("AGENTHUB_")
-    own_names = [each for each in SETTING_NAMES if each.startswith("AGENTHUB_")]
-    if meant := (ours or in_file) and closest(name, own_names, cutoff=0.8 if ours else 0.9):
+def _refuse_misspelling(name: str, variables: Mapping[str, str], *, in_file: bool) -> None:
+    """Other programs' variables may share the file, so only near misses are refused."""
+    if name.startswith("AGENTHUB_"):
+        # Compared without the prefix, which would make any two names look alike.
+        stem = name.removeprefix("AGENTHUB_").lower()
+        stems = {field: each for each, field in SETTING_NAMES.items()}
+        meant = stems.get(closest(stem, stems, cutoff=0.7) or "")
+        if not meant and in_file:
+            raise SetupError(f"{name} is not a setting. Remove it from .env.")
+    elif _ADDRESS_NAME.fullmatch(name) and "OPENAI_BASE_URL" not in variables:
+        meant = "OPENAI_BASE_URL"  # or else that endpoint's key would go to OpenAI
+    else:
+        # HTTP_PROXY is no misspelling of HTTPS_PROXY, nor OPENAI_API_KEY_2 of OPENAI_API_KEY.
+        unset = [each for each in SETTING_NAMES if each not in variables and "PROXY" not in each]
+        meant = None if name.startswith("OPENAI_API_KEY") else closest(name, unset, cutoff=0.9)
+    if meant:
         raise SetupError(f"{name} is not a setting. Did you mean {meant}?")
-    if ours and in_file:
-        raise SetupError(f"{name} is not a setting. Remove it from .env; .env.example lists them.")

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -39,6 +40,10 @@ def build_parser(chosen: list[str]) -> argparse.ArgumentParser:
 
 
 def main() -> int:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would give a pipe its legacy code page, which cannot hold every message.
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     parser = build_parser(chosen=sys.argv[1:2])
     args = parser.parse_args()
     if args.version:

@@ -14,6 +14,7 @@ from pydantic import (
     Field,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from shared.errors import SetupError, closest, read_text
@@ -31,6 +32,10 @@ def _as_list(value: object) -> object:
 
 def _as_words(value: object) -> object:
     return re.split(r"\s*[,，、]\s*", value.strip()) if isinstance(value, str) else _as_list(value)
+
+
+def _lower(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
 
 
 def _name(value: str) -> str:
@@ -60,15 +65,26 @@ def _pattern(value: str) -> str:
 
 Name = Annotated[str, AfterValidator(_name)]
 Pattern = Annotated[str, Field(min_length=1, max_length=500), AfterValidator(_pattern)]
-TeamTool = Annotated[
-    Literal["memory", "notes", "attach"], BeforeValidator(lambda value: str(value).lower())
-]
+TeamTool = Annotated[Literal["memory", "notes", "attach"], BeforeValidator(_lower)]
 
 
 class Schedule(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     cron: str
     channel: str
     prompt: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, value: object) -> object:
+        if not isinstance(value, dict):
+            raise ValueError("give each schedule a `cron`, a `channel` and a `prompt`")
+        fields = {_lower(key): each for key, each in value.items()}
+        for key in fields.keys() - cls.model_fields.keys():
+            if meant := closest(str(key), cls.model_fields):
+                raise ValueError(f"`{key}` is no field. Did you mean `{meant}`?")
+        if fields.get("channel", "") is None:
+            raise ValueError("write the channel's name without its #, which starts a YAML comment")
+        return fields
 
     @field_validator("cron")
     @classmethod
@@ -139,11 +155,14 @@ def read_soul(path: Path) -> Soul:
         remedy = fault["msg"].removeprefix("Value error, ")
         if field == "api_key_env":
             remedy = "write the name of a variable in .env, not the key itself"
-        line = _line_of(str(fault["loc"][0]), head)
-        raise SetupError(f"{path}, line {line}: `{field}` is not valid: {remedy}.") from None
+        line = _lines_of(str(fault["loc"][0]), head)[0]
+        stop = "" if remedy.endswith("?") else "."
+        raise SetupError(f"{path}, line {line}: `{field}` is not valid: {remedy}{stop}") from None
 
 
 def _read_fields(path: Path, head: str) -> dict[str, Any]:
+    # Text pasted from a web page or typed in a Chinese editor has spaces that YAML does not know.
+    head = re.sub("[\u00a0\u3000]", " ", head)
     try:
         written = yaml.safe_load(head.rstrip().removesuffix("---")) or {}
     except (yaml.YAMLError, RecursionError, ValueError) as error:
@@ -158,15 +177,18 @@ def _read_fields(path: Path, head: str) -> dict[str, Any]:
     for key, value in written.items():
         field = str(key).lower().replace("-", "_")
         if field in FrontMatter.model_fields:
+            if len(lines := _lines_of(field, head)) > 1:  # YAML would keep only the last
+                raise SetupError(f"{path}, line {lines[1]}: `{key}` is written twice. Keep one.")
             if value is not None:
                 fields[field] = value
         elif meant := closest(field, FrontMatter.model_fields):
-            line = _line_of(field, head)
+            line = _lines_of(field, head)[0]
             raise SetupError(f"{path}, line {line}: `{key}` is no field. Did you mean `{meant}`?")
         # Any other field is another tool's, such as OpenClaw's `summary`.
     return fields
 
 
-def _line_of(field: str, head: str) -> int:
-    lines = head.lower().replace("-", "_").splitlines()
-    return next((n for n, line in enumerate(lines, 1) if line.strip("\"' ").startswith(field)), 1)
+def _lines_of(field: str, head: str) -> list[int]:
+    start = re.compile(rf"""["']?{re.escape(field)}["']? *:""")
+    lines = head.lower().replace("-", "_").split("\n")
+    return [number for number, line in enumerate(lines, 1) if start.match(line)] or [1]
