@@ -1,0 +1,1 @@
+"""What the team may remember where: the audience rule, notes and forgetting."""
