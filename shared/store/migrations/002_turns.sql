@@ -46,6 +46,16 @@ CREATE TABLE usage (
     PRIMARY KEY (day, agent)
 ) WITHOUT ROWID;
 
+-- One insert charges a day and a turn together. Amounts may be negative, to correct an estimate.
+CREATE VIEW charges (day, agent, turn, prompt, output) AS SELECT '', '', 0, 0, 0 WHERE 0;
+CREATE TRIGGER charge INSTEAD OF INSERT ON charges BEGIN
+    INSERT INTO usage VALUES (new.day, new.agent, new.prompt, new.output) ON CONFLICT DO UPDATE
+    SET prompt_tokens = prompt_tokens + new.prompt, output_tokens = output_tokens + new.output;
+    UPDATE turns
+    SET prompt_tokens = prompt_tokens + new.prompt, output_tokens = output_tokens + new.output
+    WHERE id = new.turn;
+END;
+
 -- A place is a thread, channel, category, role or server. NULL leaves the choice to a wider one.
 CREATE TABLE bindings (
     place TEXT PRIMARY KEY,

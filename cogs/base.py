@@ -1,0 +1,68 @@
+"""What every cog shares: the team, the check on who may ask, and private answers."""
+
+from typing import TYPE_CHECKING, Any
+
+import discord
+from discord import app_commands
+from discord.ext import commands
+
+from cogs.convert import conversation_of, language_in
+from cogs.fleet import Fleet
+from shared.phrases import Language, Phrase
+from shared.records import Conversation
+from shared.text.split import split
+
+if TYPE_CHECKING:
+    from shared.team import Team
+
+MESSAGE_LIMIT = 2000
+_PRIVATE_MESSAGES = 5
+
+NOT_ALLOWED = Phrase(
+    "You may not ask this team here. Its operator decides who may, and where.",
+    "你不能在这里使用这个团队。谁能用、在哪里用，由运营者决定。",
+)
+
+
+def described(phrase: Phrase) -> app_commands.locale_str:
+    return app_commands.locale_str(phrase.en, zh=phrase.zh)
+
+
+class Translator(app_commands.Translator):
+    async def translate(
+        self, string: app_commands.locale_str, locale: discord.Locale, context: Any
+    ) -> str | None:
+        return string.extras.get("zh") if locale == discord.Locale.chinese else None
+
+
+class HubCog(commands.Cog):
+    """Each client has cogs of its own; `agent` is that client's."""
+
+    def __init__(self, team: "Team", fleet: Fleet, agent: str) -> None:
+        self.team, self.fleet, self.agent = team, fleet, agent
+
+    async def interaction_check(self, interaction: discord.Interaction) -> bool:  # type: ignore[override]
+        if await self.fleet.may_ask(interaction.user, interaction.channel):
+            return True
+        await self.tell(interaction, NOT_ALLOWED.say(self.language(interaction)))
+        return False
+
+    def language(self, interaction: discord.Interaction) -> Language:
+        chinese = interaction.locale.value.startswith("zh")
+        return "zh" if chinese else language_in(interaction.guild, self.fleet)
+
+    def conversation(self, interaction: discord.Interaction) -> Conversation:
+        return conversation_of(interaction.channel, self.fleet, interaction.user.id)
+
+    async def tell(
+        self, interaction: discord.Interaction, text: str, view: discord.ui.View | None = None
+    ) -> None:
+        """Answer so that only this person sees it."""
+        chunks = split(self.team.settings.redact(text), MESSAGE_LIMIT - 2) or ["…"]
+        if len(chunks) > _PRIVATE_MESSAGES:
+            chunks[_PRIVATE_MESSAGES - 1 :] = [chunks[_PRIVATE_MESSAGES - 1] + "\n…"]
+        for number, chunk in enumerate(chunks, 1):
+            extras: dict[str, Any] = {"view": view} if view and number == len(chunks) else {}
+            done = interaction.response.is_done()
+            send = interaction.followup.send if done else interaction.response.send_message
+            await send(chunk, ephemeral=True, suppress_embeds=True, **extras)
