@@ -1,0 +1,1 @@
+"""Files that people attach, as a model can read them."""

@@ -1,0 +1,1 @@
+"""Pure functions over what people and models write."""
