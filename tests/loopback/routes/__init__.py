@@ -1,0 +1,1 @@
+"""The REST routes. Each takes a Request and the ids in its path."""
