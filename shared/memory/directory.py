@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from shared.memory.permissions import Member, Server
-from shared.records import Conversation, Message, Passage
+from shared.records import Conversation, Message
 
 
 class Directory(Protocol):
@@ -23,7 +23,7 @@ class Directory(Protocol):
     async def check(self, messages: Sequence[Message]) -> None:
         """Bring these messages, and their pages, up to date in the ledger."""
 
-    async def look_up(self, conversation: str, message: str) -> Passage | None:
+    async def look_up(self, conversation: Conversation, message: str) -> Message | None:
         """A message that the ledger never held."""
 
 
@@ -43,5 +43,5 @@ class NoDiscord:
     async def check(self, messages: Sequence[Message]) -> None:
         return None
 
-    async def look_up(self, conversation: str, message: str) -> Passage | None:
+    async def look_up(self, conversation: Conversation, message: str) -> Message | None:
         return None

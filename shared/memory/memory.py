@@ -9,6 +9,7 @@ from itertools import groupby
 from shared.memory.atlas import Atlas
 from shared.memory.audience import Audience, audience_of, may_draw
 from shared.memory.directory import Directory, NoDiscord
+from shared.memory.forgetting import is_forgotten
 from shared.memory.notes import Notes
 from shared.memory.sharing import Sharing
 from shared.phrases import Language, Phrase
@@ -75,8 +76,22 @@ class Memory:
         query = Query(text, now=time.time(), speaker=speaker, since=since, until=until)
         return await self._draw(reader, self._searching(query, limit, frozenset()))
 
+    async def hits(self, reader: Reader, text: str, limit: int) -> list[Passage]:
+        """For people, who can jump to the surroundings: one message each, best first."""
+
+        async def find(scope: Scope) -> list[Passage]:
+            return [
+                Passage(conversation, (hit,))
+                for hit in await self.index.search(Query(text, now=time.time()), scope, limit)
+                if (conversation := await self._ledger.conversation(hit.conversation))
+            ]
+
+        return await self._draw(reader, find)
+
     async def fetch(self, reader: Reader, conversation_id: str, message_id: str) -> Passage | None:
         """A linked message. The link's own word on where it stands proves nothing."""
+        if not await self._ledger.message(message_id):
+            return await self._look_up(reader, conversation_id, message_id)
         passages = await self._draw(reader, lambda scope: self._load([message_id], scope))
         return next((each for each in passages if each.conversation.id == conversation_id), None)
 
@@ -121,6 +136,18 @@ class Memory:
             for id, messages in groupby(allowed, key=lambda message: message.conversation)
             if (conversation := await self._ledger.conversation(id))
         ]
+
+    async def _look_up(self, reader: Reader, conversation_id: str, id: str) -> Passage | None:
+        """From beyond the depth to which old history was read."""
+        conversation = await self._ledger.conversation(conversation_id)
+        if not conversation or not conversation.server or not id.isdecimal():
+            return None
+        if not await self.may_draw(reader, conversation):
+            return None
+        message = await self.directory.look_up(conversation, id)
+        if not message or await is_forgotten(self._ledger, conversation, message):
+            return None
+        return Passage(conversation, (message,))
 
     async def _draw(self, reader: Reader, find: Finder) -> list[Passage]:
         passages = await self._find(reader, find)

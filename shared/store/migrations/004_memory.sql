@@ -44,3 +44,9 @@ WHEN EXISTS (
 ) BEGIN
     SELECT RAISE(IGNORE);
 END;
+
+-- An edit can take an attachment away, and what was read out of it must go too.
+CREATE TRIGGER attachments_changed AFTER UPDATE OF attachments ON messages
+WHEN new.attachments != old.attachments BEGIN
+    DELETE FROM attachment_texts WHERE message = old.id;
+END;
