@@ -5,16 +5,22 @@ import re
 # A branch that reads far either matches or can fail only once a line, so a scan is linear.
 CODE = re.compile(
     r"""
-    (?: (?: (?<!`) (?P<ticks>`{3,}+) (?! (?<=\w[ ]```) [ ]\w )  # but not "type ``` first"
-          | ^[ \t]*+ (?P<tildes>~{3,}+) (?![^\n]*~~) )
-        (?P<info> (?:(?!```)[^\n])*+ ) $
-        (?P<body> (?s:.*?) )
-        (?: (?P<closer> ^[ \t]*+ (?(ticks)(?P=ticks)`*+|(?P=tildes)~*+) (?![A-Za-z])
-                      | (?<![`~]) (?(ticks)(?P=ticks)`*+|(?!)) (?=[ \t\r]*+$) )
+    (?=[`~]|^[ \t])  # a quick way past all other characters
+    (?:
+        # A block. As in Discord, it may open in mid-line, though not in "type ``` first".
+        (?: (?<!`) (?P<ticks>`{3,}+) (?! (?<=\w[ ]```) [ ]\w )
+          | ^[ \t]*+ (?P<tildes>~{3,}+) (?=[\w+.-]*+[ \r]*+$) )
+        (?P<info> (?P<markdown>md|markdown)?+ (?:(?!```)[^\n])*+ ) $
+        # Models nest blocks in a Markdown one without lengthening its fence.
+        (?P<body> (?s: (?(markdown) (?> ^```[a-z]++$ .*? (?:^```$|\Z) | . )*? | .*? ) ) )
+        (?: (?P<closer> ^[ \t]*+ (?(ticks) (?P=ticks)`*+ | (?P=tildes)~*+ ) (?![A-Za-z])
+                      | (?<!`) (?P=ticks)`*+ (?=[ \t\r]*+$) )
           | \Z )
+        # A span within one line.
       | (?<!`) (?P<span>`++) [^\n]*? (?<!`) (?P=span) (?!`)
-        # One backtick that stands alone, or for an apostrophe, opens nothing.
-      | (?<!`) (?P<unclosed> (?: `` | (?<![A-Za-z0-9]) `(?=\S) ) [^\n]*+ ) )
+        # An unclosed span. One backtick that stands alone, or for an apostrophe, opens none.
+      | (?<!`) (?P<unclosed> (?: `` | (?<![A-Za-z0-9]) `(?=\S) ) [^\n]*+ )
+    )
     """,
     re.VERBOSE | re.MULTILINE,
 )
@@ -36,3 +42,12 @@ def mask_code(text: str) -> str:
     if "`" not in text and "~~~" not in text:
         return text
     return CODE.sub(lambda code: MASK * len(code[0]), text)
+
+
+def lines_of(text: str) -> list[str]:
+    """The lines of the text, where a whole code block counts as part of one line."""
+    lines, at = [], 0
+    for masked in mask_code(text).split("\n"):
+        lines.append(text[at : at + len(masked)])
+        at += len(masked) + 1
+    return lines

@@ -6,7 +6,7 @@ posing only on evidence, since cutting a real answer short is the worse mistake.
 
 import re
 
-from shared.text.code import mask_code
+from shared.text.code import lines_of
 from shared.text.names import Names
 from shared.text.spelling import squash
 
@@ -16,42 +16,53 @@ _CLOSE = r"(?P<close>(?:[*\]】> ]|(?<!\])[(（][^)）]{0,80}+[)）]){0,8}+)"
 _LABEL = re.compile(rf"{_DRESS}{_NAME}{_CLOSE}(?P<colon>[:：](?![\d:/]))?")
 _UNFINISHED = re.compile(rf"{_DRESS}{_NAME}{_CLOSE}(?:[(（][^)）]{{0,80}}|[:：][*_]{{0,3}})?")
 _REPLY = re.compile(
-    r"[\s*_]*+(?:<?@|(?:I|sure|thanks?|yes|no|ok|okay|got it|on it|will do|hi|hello)\b(?!-)"
-    r"|我|好的|收到|谢谢|没问题)",
+    r"(?:I(?! need| want| suggest|.d like)|sure|thanks(?!,| for)|got it|on it|will do)\b(?![-/])"
+    r"|我(?!需要|想|建议|们)|好的|收到|没问题",
     re.IGNORECASE,
 )
 _INTRODUCTION = re.compile(r"#.*|\*\*.*\*\*|.*[:：]\**")
 _ROLES = ("assistant", "user", "human")
+_REPEATS = 4  # labels on one line
 _EVIDENCE = 12  # characters after a label that show whether its line is a reply
 
 
 def without_labels(text: str, names: Names, speaker: str, *, done: bool) -> str:
     """Drop the agent's own labels, and stop where it goes on as someone else."""
+    lines = lines_of(text)
     kept: list[str] = []
     previous = ""  # the last line with words
-    scripted = False  # the answer opened with a label
+    script = ""  # how the label was dressed, if the answer opened with one
     listing = False  # labels head the items of a list
-    at = 0
-    for masked in mask_code(text).split("\n"):
-        line = text[at : at + len(masked)]
-        at += len(masked) + 1
-        growing = not done and at > len(text)
-        for _ in range(8):  # a label may be repeated
+    for number, line in enumerate(lines, 1):
+        growing = not done and number == len(lines)
+        for _ in range(_REPEATS if line and not listing else 0):
             if growing and _may_become_label(line, names):
                 return "\n".join(kept)
             who, words = _label(line, names, speaker)
-            listing = listing or bool(who and _INTRODUCTION.fullmatch(previous))
-            if not who or listing:
+            if not who:
                 break
-            if who != speaker:
-                if growing and len(words.strip()) < _EVIDENCE:
+            dress = "plain" if line.lstrip(' "“')[0].isalnum() else "marked"
+            if _INTRODUCTION.fullmatch(previous):
+                listing = True
+            elif who == speaker:
+                pass  # always dropped
+            elif growing and len(words) < _EVIDENCE:
+                return "\n".join(kept)
+            elif previous:
+                replies = dress == "plain" and _REPLY.match(words)
+                if dress == script or replies or _asks(previous, who, names):
                     return "\n".join(kept)
-                if not (scripted or _REPLY.match(words) or _asks(previous, who, names)):
-                    listing = True
-                    break
-                if previous:
-                    return "\n".join(kept)
-            line, scripted = words, scripted or not previous
+                listing = True
+            elif not _REPLY.match(words):
+                # It opens under another's name. Only a second name makes that a list.
+                later = lines[number : None if done else -1]
+                others = {_label(each, names, speaker)[0] for each in later} - {"", who, speaker}
+                listing = dress == "marked" or who in _ROLES or bool(others)
+                if not (listing or done):
+                    return ""
+            if listing:
+                break
+            line, script = words, script if previous else dress
         kept.append(line)
         previous = line.strip() or previous
     return "\n".join(kept)

@@ -18,7 +18,8 @@ _TOKEN = re.compile(r"<@[!&]?(\d+)>")
 _MENTION = re.compile(
     r"<@[!&]?(?P<token>\d+)>"
     r"|(?P<opener><[@＠]!? ?|[@＠](?:\*\*|[<\[{])?)(?=\w)"
-    r"|(?<![A-Za-z0-9_/=#:&.\"'-])(?P<id>\d{15,20})(?![A-Za-z0-9_/]|[.-][A-Za-z0-9])"
+    # An id without `@`, unless it is part of a path, a value or a longer word.
+    r"|(?<![A-Za-z0-9/=#:&.\"'-])(?<!\w_)(?P<id>\d{15,20})(?![._-]?[A-Za-z0-9]|/)"
 )
 _CLOSERS = {"<": ">", "**": "**", "[": "]", "{": "}"}
 # An e-mail address, a path or an escape.
@@ -101,9 +102,7 @@ class Names:
             if who in (_TEAM, _OTHER):
                 return written
             idle = courtesy or mention.quoted or who == speaker
-            growing = not done and self._spellings.starts_with(
-                text[mention.start + 1 : mention.end + 80]
-            )
+            growing = not done and self._may_go_on(text, mention)
             if idle or growing or (who in self._trusted and not ping_trusted):
                 typed = written[0] in "@＠" and not written[1:].strip("<>").isdigit()
                 return written if typed else self._plain(who)
@@ -135,6 +134,11 @@ class Names:
 
     def _is_ours(self, mention: _Mention) -> bool:
         return mention.who == _TEAM or mention.who in self._roster.souls
+
+    def _may_go_on(self, text: str, mention: _Mention) -> bool:
+        """Whether the text ends in what may yet become a longer name."""
+        tail = text[mention.start + 1 : mention.end + 80]
+        return len(text) - mention.end < 2 or self._spellings.starts_with(tail)
 
     def _plain(self, who: str) -> str:
         return "@" + (self._trusted.get(who) or self._roster.name(who))

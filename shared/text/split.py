@@ -11,7 +11,8 @@ _BREAKS = tuple(map(re.compile, (r"(?=\n\n)", r"(?=\n)", r"(?<=[。！？；])",
 # Discord's tokens, runs of backticks, and characters that combine into one.
 _WHOLE = re.compile(r"<(?:[@#:]|a:|t:|\Z)[^<>\s]{0,60}>?|`+|.(?:[\u0300-\u036f\ufe0f]|\u200d.?)+")
 _LANGUAGE = re.compile(r"[\w+#.-]{1,20}")
-_LONGEST_FENCE = 10
+_FENCE = re.compile(r"`{3,}|~{3,}")
+_LONGEST_FENCE = 10  # a longer run is not worth repeating in every chunk
 
 
 def split(text: str, limit: int) -> list[str]:
@@ -24,8 +25,7 @@ def split(text: str, limit: int) -> list[str]:
     at = 0
     while at < len(text):
         window = opening + text[at : at + limit + 1 - len(opening)]
-        fences = [len(fence_of(code)) for code in CODE.finditer(window) if _mendable(code, limit)]
-        room = limit - max(fences, default=-1) - 1
+        room = limit - _closing_room(window, limit)
         cut = len(window) if len(window) <= room else _cut(window[: room + 1], len(opening))
         chunk = window[:cut]
         at += cut - len(opening) + (window[cut : cut + 1] == "\n")
@@ -42,12 +42,17 @@ def split(text: str, limit: int) -> list[str]:
         if reopened and blocks and blocks[0]["closer"] and not blocks[0]["body"].strip():
             chunk = chunk[blocks[0].end() :]  # only the closing fence was left of that block
         if chunk.strip():
-            chunks.append(chunk.lstrip("\n").rstrip() if chunk[0] != " " else chunk.strip())
+            chunks.append(chunk.strip())
     return chunks
 
 
 def _mendable(code: re.Match[str], limit: int) -> bool:
     return 0 < len(fence_of(code)) <= min(_LONGEST_FENCE, limit // 4)
+
+
+def _closing_room(window: str, limit: int) -> int:
+    longest = max(map(len, _FENCE.findall(window)), default=0)
+    return min(longest, _LONGEST_FENCE, limit // 4) + 1 if longest and limit > 1 else 0
 
 
 def _opening(fence: str, info: str, limit: int) -> str:

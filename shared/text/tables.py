@@ -3,25 +3,22 @@
 import re
 from collections.abc import Callable
 
-from shared.text.code import CODE, mask_code
+from shared.text.code import code_or, lines_of, mask_code
 
 _RULE = re.compile(r":?-+:?")
 _BAR = re.compile(r"(?<!\\)\|")
-_EMPHASIS = re.compile(r"(?<![A-Za-z0-9*])(\*{1,3})(?=\S)([^*]+)(?<=\S)\1(?![A-Za-z0-9*])")
-_LINK = re.compile(r"\[([^\[\]]*)\]\((https?:[^()\s]*)\)")
-_LINE_BREAK = re.compile(r"<br ?/?>")
+_MARKUP = code_or(
+    r"(?<![A-Za-z0-9*])(?P<stars>\*{1,3})(?=\S)(?P<words>[^*]+)(?<=\S)(?P=stars)(?![A-Za-z0-9*])"
+    r"|\[(?P<title>[^\[\]]*)\]\((?P<url>https?:[^()\s]*)\)|<br ?/?>"
+)
 _WIDEST = 60  # a longer cell overflows, rather than widening every row
 
 
 def align_tables(text: str, readable: Callable[[str], str]) -> str:
     if "|" not in text:
         return text
-    lines, rows = [], []
-    at = 0
-    for masked in mask_code(text).split("\n"):
-        lines.append(line := text[at : at + len(masked)])
-        rows.append([] if "\n" in line else _cells(line, masked))
-        at += len(masked) + 1
+    lines = lines_of(text)
+    rows = [_cells(line) if "|" in line and "\n" not in line else [] for line in lines]
     shown = []
     first = 0
     while first < len(lines):
@@ -38,8 +35,8 @@ def align_tables(text: str, readable: Callable[[str], str]) -> str:
     return "\n".join(shown)
 
 
-def _cells(line: str, masked: str) -> list[str]:
-    bars = [bar.start() for bar in _BAR.finditer(masked)]
+def _cells(line: str) -> list[str]:
+    bars = [bar.start() for bar in _BAR.finditer(mask_code(line))]
     if not bars:
         return []
     edges = zip([-1, *bars], [*bars, len(line)], strict=True)
@@ -49,15 +46,16 @@ def _cells(line: str, masked: str) -> list[str]:
 
 def _plain(cell: str) -> str:
     """Markup would show as it is typed inside a code block."""
-    parts, at = [], 0
-    for code in CODE.finditer(cell):
-        parts += [cell[at : code.start()], code[0].strip("`")]
-        at = code.end()
-    parts.append(cell[at:])
-    for prose in range(0, len(parts), 2):
-        words = _LINK.sub(r"\1 (\2)", _LINE_BREAK.sub(" ", parts[prose]))
-        parts[prose] = _EMPHASIS.sub(r"\2", words)
-    return "".join(parts).replace("\\|", "|").replace("```", "'''").replace("\t", " ")
+    words = _MARKUP.sub(_unmarked, cell)
+    return words.replace("\\|", "|").replace("```", "'''").replace("\t", " ")
+
+
+def _unmarked(markup: re.Match[str]) -> str:
+    if markup["words"]:
+        return _plain(markup["words"])
+    if markup["url"]:
+        return f"{markup['title']} ({markup['url']})"
+    return " " if markup["found"] else markup[0].strip("`")
 
 
 def _block(rows: list[list[str]], rule: list[str]) -> str:
