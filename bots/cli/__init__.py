@@ -41,7 +41,7 @@ def build_parser(chosen: list[str]) -> argparse.ArgumentParser:
 
 def main() -> int:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+        if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
             # Windows would give a pipe its legacy code page, which cannot hold every message.
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
     parser = build_parser(chosen=sys.argv[1:2])
