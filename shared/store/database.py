@@ -3,8 +3,8 @@
 import asyncio
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ Row = sqlite3.Row
 APPLICATION_ID = 0x41487562  # "AHub"
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 _BUSY_SECONDS = 120
+_WAL_ATTEMPTS = 25
 _DAMAGED = "is damaged. Nothing was overwritten. Move it aside, or put a backup in its place."
 _FAULTS = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Free some space and start again.",
@@ -95,6 +96,26 @@ class Store:
             )
         connection.row_factory = Row
         return Session(self, connection)
+
+    def on_close(self, close: Callable[[], Awaitable[None]]) -> None:
+        self._connections.push_async_callback(close)
+
+    def is_shared(self) -> bool:
+        return is_running(self.path)
+
+    async def empty_wal(self) -> bool:
+        """Overwrite the file's old pages and drop the log. False if a long read still needs them."""
+        for _ in range(_WAL_ATTEMPTS):
+            # Most of the copying holds nobody up. The rest keeps writers out, so it waits briefly.
+            await asyncio.to_thread(self._checkpoint, "PASSIVE")
+            if await asyncio.to_thread(self._checkpoint, "TRUNCATE"):
+                return True
+            await asyncio.sleep(0.1)
+        return False
+
+    def _checkpoint(self, mode: str) -> bool:
+        with closing(sqlite3.connect(self.path, timeout=0.02)) as connection:
+            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
 
     @contextmanager
     def explained(self) -> Iterator[None]:

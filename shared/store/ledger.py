@@ -1,9 +1,10 @@
 """Every message, word for word: who, when, where, what."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from enum import Enum, auto
+from typing import Any
 
 from shared.records import Attachment, Author, Conversation, Kind, Message, Voice
 from shared.store.database import Row, Session, Store
@@ -29,7 +30,7 @@ def message_from(row: Row) -> Message:
     )
 
 
-def conversation_from(row: Row) -> Conversation:
+def conversation_from(row: Row | Mapping[str, Any]) -> Conversation:
     return Conversation(
         row["id"], Kind(row["kind"]), row["name"], row["server"], row["parent"], row["person"],
         row["agent"],

@@ -1,0 +1,165 @@
+"""The word index and the vectors, searched together."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from shared.errors import SetupError
+from shared.recall import upkeep
+from shared.recall.passages import excerpts, surround
+from shared.recall.question import Query, Question, Scope, shortened, understand
+from shared.recall.ranking import Ranking
+from shared.recall.relevance import relevant
+from shared.recall.tables import PLACE_BITS, Bounds, Tables
+from shared.records import Message, Passage
+from shared.settings import Settings
+from shared.souls.roster import SoulFolder
+from shared.store.database import Store, StoreError
+from shared.store.ledger import message_from
+from shared.surface import Presence
+from shared.text.names import Names
+
+if TYPE_CHECKING:
+    from shared.recall.meaning import Meaning
+    from shared.recall.vectors import Vector
+
+__all__ = ["Index", "Query", "Scope"]
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+LOAD_AFTER = 3.0  # seconds, so that connecting and the first answers have the processor
+EMBED_EVERY = 1.0
+RETRY_AFTER = 60.0
+SCRUB_EVERY = 900.0
+_ASKED_ABOUT = re.compile(r"(?i)\b(did|does|has|from|by) @")  # that mention addresses nobody
+
+
+class Index:
+    def __init__(self, settings: Settings, store: Store, souls: SoulFolder | None = None) -> None:
+        self._settings, self._store, self._souls = settings, store, souls
+        self._tables = Tables(store.path)
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="recall")
+        self.meaning: Meaning | None = None  # once the model is loaded
+        store.on_close(self._close)
+        self._learn_names()
+
+    async def run(self) -> None:
+        await asyncio.sleep(LOAD_AFTER)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._keep_scrubbed())
+            if self._settings.embeddings != "none":
+                group.create_task(self._keep_embedded())
+
+    async def load(self) -> "Meaning":
+        """Raises SetupError while the model cannot be had. Searches then go by words alone."""
+        if not self.meaning:
+            from shared.recall.embedders import load_embedder
+
+            embedder = await load_embedder(self._settings, self._store, self._in_thread)
+            from shared.recall.meaning import Meaning
+
+            self.meaning = Meaning(embedder, self._store, self._tables, self._in_thread)
+        return self.meaning
+
+    async def search(
+        self,
+        query: Query,
+        scope: Scope,
+        limit: int,
+        *,
+        exclude: frozenset[str] = frozenset(),
+        relevant_only: bool = True,
+    ) -> list[Message]:
+        """Best first. With `relevant_only`, long messages come cut to the part that matches."""
+        with self._store.explained():
+            question, bounds = await self._in_thread(lambda: self._prepare(query, scope, exclude))
+            if bounds.size <= 0 or (relevant_only and question.small_talk):
+                return []
+            vector = None
+            if self.meaning and (question.has_subject or not relevant_only):
+                vector = await self.meaning.of_query(question.text, patient=not relevant_only)
+            return await self._in_thread(
+                lambda: self._find(question, bounds, vector, limit, relevant_only)
+            )
+
+    async def passages(
+        self, hits: Sequence[Message], scope: Scope, exclude: frozenset[str] = frozenset()
+    ) -> list[Passage]:
+        """The hits with their surroundings, in time order."""
+        return await surround(self._store, hits, scope, exclude)
+
+    async def scrub(self) -> bool:
+        """Deleted text leaves the files now. False if some stays until a long read has ended."""
+        done = await upkeep.scrub(self._store)
+        if self.meaning:
+            await self.meaning.drop_deleted()
+        return done
+
+    def _prepare(
+        self, query: Query, scope: Scope, exclude: frozenset[str]
+    ) -> tuple[Question, Bounds]:
+        bounds = self._tables.bounds(query, scope, exclude)
+        unaddressed = self._store.unaddressed
+        text = unaddressed(_ASKED_ABOUT.sub(r"\1 ", shortened(query.text)))
+        query = replace(query, text=text, context=unaddressed(shortened(query.context)))
+        channels = self._tables.channels(bounds) if "#" in text else []
+        return understand(query, self._tables.speakers, channels, self._settings.zone), bounds
+
+    def _find(
+        self,
+        question: Question,
+        bounds: Bounds,
+        vector: "Vector | None",
+        limit: int,
+        relevant_only: bool,
+    ) -> list[Message]:
+        nearness = self.meaning.near(vector) if self.meaning and vector is not None else None
+        ranking = Ranking(self._tables, question, bounds, nearness)
+        ranking.gather(limit)
+        if relevant_only:
+            keys = relevant(ranking, limit)
+        else:
+            scores = ranking.scores()
+            keys = sorted(scores, key=lambda key: (scores[key], key), reverse=True)[:limit]
+        rows = self._tables.messages(keys) if keys else {}
+        hits = [message_from(rows[key >> PLACE_BITS]) for key in keys if key >> PLACE_BITS in rows]
+        return excerpts(hits, ranking.weights) if relevant_only else hits
+
+    async def _keep_embedded(self) -> None:
+        complaint, failures = "", 0
+        while True:
+            try:
+                meaning = await self.load()
+                await meaning.catch_up()
+                failures = 0
+            except StoreError:
+                raise
+            except SetupError as error:
+                if str(error) != complaint:
+                    log.warning("%s Until then, recall goes by words.", complaint := str(error))
+                failures += 1
+            await asyncio.sleep(min(RETRY_AFTER * failures, 3600) or EMBED_EVERY)
+            self._learn_names()
+
+    async def _keep_scrubbed(self) -> None:
+        while True:
+            if await self._store.get("unscrubbed"):
+                await self.scrub()
+            await asyncio.sleep(SCRUB_EVERY)
+            self._learn_names()
+
+    def _learn_names(self) -> None:
+        if self._souls:
+            self._store.unaddressed = Names(self._souls.current(), Presence()).without_agents
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    async def _close(self) -> None:
+        await self._in_thread(self._tables.close)
+        self._thread.shutdown(wait=False)

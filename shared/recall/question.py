@@ -1,0 +1,139 @@
+"""What a question is about, and which speakers, channels and time it names."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from shared.recall.dates import Period, named_period
+from shared.recall.terms import STOP_WORDS, UNSPACED, terms
+
+QUERY_LIMIT = 1000  # characters: the start and the end of a longer message
+LIGHT = 0.2  # the weight of a word that says little about the subject
+_FOLLOW_UP_TERMS = 12
+
+_LIGHT_TERMS = frozenset(
+    terms(
+        """actually agree already anyone anything ask back became become check come decide discuss
+        earlier else even ever everyone find get give go going gone good got happen help idea
+        kind know let like likely look made make many may maybe mean mention might much must need
+        new now one pls please quick really recall remember remind said say see shall show
+        someone something still take talk team tell thing think thought time told try type u use
+        want way well went work write yet"""
+    )
+)
+_LIGHT_CHINESE = re.compile(
+    "什么时候|为什么|怎么样|是不是|有没有|什么|怎么|如何|多少|哪里|哪个|我们|你们|大家|一下|请问|帮我|告诉"
+    "|记得|知道|觉得|之前|以前|上次|后来|现在|已经|可以|应该|需要|关于|提到|讨论|决定|说过|里说|[说聊请谁]"
+)
+_PLEASANTRY = re.compile(
+    r"""(?xi) (?<![a-z]) (?: hi|hello|hey|yo|howdy|bye|goodbye|cheers|thanks?(\ a\ lot)?|thx|ty
+    |ok(ay)?|yes|yeah|yep|nope|sure|cool|nice|great|awesome|perfect|wow|lol|(ha)+|hm+|oh|sorry
+    |(good\ )?(morning|afternoon|evening)|good\ (night|job|work|luck|day)|well\ done|welcome
+    |(sounds|looks)\ good|makes\ sense|got\ it|no\ (problem|worries)|see\ you(\ later|\ tomorrow)?
+    |how\ are\ (you|things)|how('|’|\ i)s\ (it\ going|your\ day)|what('|’|\ i)s\ up
+    |(are\ )?you\ there|who\ are\ you|have\ a\ \w+\ (day|weekend)|folks|guys ) (?![a-z])
+    |[你您]好|大家好|早上好|早安|晚上好|下午好|晚安|再见|拜拜|谢谢|多谢|感谢|辛苦了?|好的|收到|明白了?
+    |没问题|不错|太好了|太棒了|哈哈+|在吗"""
+)
+_ASKS = re.compile(
+    r"(?i)[?？吗呢谁]|什么|怎么|总结|\b(wh(at|en|ere|o|ich|y)|how|summari[sz]e|recap|remind|tell)\b"
+)
+_POINTS_BACK = re.compile(
+    r"(?i)\b(it|that|this|those|these|they|them|he|she|(what|how) about)\b|^\W*and\b|[这那它呢]"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    now: float
+    context: str = ""  # the window's last words, for short follow-ups
+    speaker: str = ""  # a name or an id. These three exclude, where words in the text only lift
+    since: float = 0.0
+    until: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    conversations: frozenset[str] | None = None  # None means all
+    hidden: frozenset[str] = frozenset()  # message ids
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str  # what is embedded
+    terms: dict[str, float]  # each with its weight
+    borrowed: frozenset[str]  # the terms that came from the window
+    speakers: frozenset[int]
+    places: frozenset[int]
+    period: Period | None
+    small_talk: bool
+
+    @property
+    def has_subject(self) -> bool:
+        return any(weight > LIGHT for weight in self.terms.values())
+
+
+Named = Iterable[tuple[int, str]]
+
+
+def shortened(text: str) -> str:
+    """Within the limit, and fit for SQLite, which refuses half of a surrogate pair."""
+    if len(text) > QUERY_LIMIT:
+        text = f"{text[: QUERY_LIMIT // 2]} {text[-QUERY_LIMIT // 2 :]}"
+    return text.encode(errors="replace").decode()
+
+
+def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -> Question:
+    places, text = _take_names(query.text, ((place, f"#{name}") for place, name in channels))
+    period, text = named_period(text, query.now, zone)
+    named, text = _take_names(text, speakers)
+    plain, pleasantries = _PLEASANTRY.subn(" ", text)
+    # What was taken out may still be the subject: "the Friday deploy", or a person called Bill.
+    weights = dict.fromkeys(terms(query.text), LIGHT / 2) | dict.fromkeys(terms(text), LIGHT)
+    subject = _subject(plain)
+    asks = bool(_ASKS.search(plain)) and bool(subject or not pleasantries)
+    focused = bool(named or places or period)
+    borrowed: list[str] = []
+    follows = _POINTS_BACK.search(plain) if subject else not focused
+    if asks and follows and len(subject) <= (6 if UNSPACED.search(plain) else 2):
+        context = _subject(_PLEASANTRY.sub(" ", query.context))
+        borrowed = [term for term in context if term not in weights][-_FOLLOW_UP_TERMS:]
+    weights |= dict.fromkeys(borrowed, 0.5) | dict.fromkeys(subject, 1.0)
+    text = " ".join(text.split()) if subject or borrowed else query.text
+    return Question(
+        text=f"{query.context[-200:]} {text}" if borrowed else text,
+        terms=weights,
+        borrowed=frozenset(borrowed),
+        speakers=named,
+        places=places,
+        period=period,
+        small_talk=not (subject or borrowed or (focused and asks)),
+    )
+
+
+def _subject(text: str) -> list[str]:
+    found = dict.fromkeys(terms(_LIGHT_CHINESE.sub(" ", text)))
+    return [term for term in found if term not in _LIGHT_TERMS]
+
+
+def squashed(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _take_names(text: str, names: Named) -> tuple[frozenset[int], str]:
+    """Whose names are in the text, and the text without them. The longest name goes first."""
+    letters = squashed(text)
+    spellings: dict[str, set[int]] = {}
+    for number, name in names:
+        if (key := squashed(name)) and key in letters and len(name) > 1 and key not in STOP_WORDS:
+            spellings.setdefault(name.casefold(), set()).add(number)
+    found: set[int] = set()
+    for name in sorted(spellings, key=len, reverse=True):
+        parts = re.findall(r"[^\W_]+", name)
+        start = r"#[^\w\s]*" if name.startswith("#") else "(?<![a-z0-9#])"
+        text, count = re.subn(rf"(?i){start}{'[ ._-]?'.join(parts)}(?![a-z0-9])(['’]s)?", " ", text)
+        if count:
+            found |= spellings[name]
+    return frozenset(found), text

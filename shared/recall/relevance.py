@@ -1,0 +1,83 @@
+"""Which of the ranked messages deserve a place in a prompt. Few and right beats many."""
+
+import math
+
+from shared.recall.question import LIGHT
+from shared.recall.ranking import Ranking
+from shared.recall.terms import UNSPACED, terms
+
+_RIVAL = 0.55  # of the best score
+_SAME_MEANING, _NEAR_MEANING, _OTHER_MEANING = 0.4, 0.27, 0.08
+_MOST_WORDS, _SOME_WORDS = 0.5, 0.25  # shares of the question's weight
+_CHANGE_TERMS = frozenset(
+    terms("actually instead change switch cancel scrap scratch revert postpone move drop update")
+) | {"改成", "改为", "改用", "改到", "换成", "取消", "推迟", "放弃"}
+
+
+def relevant(ranking: Ranking, limit: int) -> list[int]:
+    subject = _subject(ranking)
+    sound = {key for key in ranking.entries if _is_relevant(ranking, subject, key)}
+    if not sound:
+        return []
+    scores = ranking.scores()
+    ranked = sorted(sound, key=lambda key: (scores[key], key), reverse=True)
+    best = ranked[0]
+    chosen = [key for key in ranked if scores[key] >= _RIVAL * scores[best]][:limit]
+    # The last word on a subject may undo the best match, and is often the terser of the two.
+    entries, topic = ranking.entries, ranking.shared[best] & subject.keys()
+    later = [
+        key
+        for key, entry in entries.items()
+        if entry.at > entries[best].at
+        and (key in sound or ranking.shared[key] & topic)
+        and not _CHANGE_TERMS.isdisjoint(entry.terms.split())
+    ] or [key for key in sound if entries[key].at > entries[best].at and not entries[key].asks]
+    last = max(later, key=lambda key: entries[key].at, default=best)
+    return chosen if last in chosen or limit < 2 else [*chosen[: limit - 1], last]
+
+
+def _subject(ranking: Ranking) -> dict[str, float]:
+    """The weight of each term that tells what the question is about."""
+    question = ranking.question
+    known = [weight for term, weight in ranking.weights.items() if ranking.uses[term]]
+    subject = {}
+    for term, weight in ranking.weights.items():
+        if question.terms[term] <= LIGHT:
+            continue
+        unspaced = bool(UNSPACED.match(term))
+        if ranking.uses[term]:
+            # One character is seldom a word.
+            subject[term] = weight * (0.3 if unspaced and len(term) == 1 else 1)
+        elif term not in question.borrowed:
+            # A word that nobody has used may be another name for one that they have, and
+            # half of all pairs of characters straddle two words.
+            subject[term] = min(weight, max(known, default=weight)) * (0.15 if unspaced else 0.5)
+    return subject
+
+
+def _is_relevant(ranking: Ranking, subject: dict[str, float], key: int) -> bool:
+    named = [met for met, _ in ranking.named(key)]
+    in_focus = bool(named) and all(named)
+    if not ranking.question.has_subject:
+        return in_focus
+    shared = ranking.shared[key] & subject.keys()
+    share = sum(subject[term] for term in shared) / (sum(subject.values()) or 1)
+    similarity = ranking.similarity.get(key)
+    if similarity is not None:
+        if similarity >= (_NEAR_MEANING if in_focus or share >= _SOME_WORDS else _SAME_MEANING):
+            return True
+        if similarity < _OTHER_MEANING and share < 0.9:
+            return False
+    if share >= (_SOME_WORDS if in_focus else _MOST_WORDS):
+        return True
+    return share >= _SOME_WORDS / 2 and _is_no_accident(ranking, shared, key)
+
+
+def _is_no_accident(ranking: Ranking, shared: set[str], key: int) -> bool:
+    """Whether the two share several rare words, or one rare identifier."""
+    words = [t for t in shared if len(t) > 1 and ranking.uses[t] <= 3 + ranking.size / 100]
+    if any(len(word) > 3 and not word.isalpha() for word in words):
+        return True
+    # Long texts meet by chance more often.
+    chances = len(ranking.weights) * len(ranking.entries[key].terms.split())
+    return len(words) >= max(2, math.log(chances + 1, 10))

@@ -1,0 +1,60 @@
+"""Long work on the store, done in short transactions so that no turn waits for it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from shared.store.database import Session, Store
+
+Progress = Callable[[int], None]  # told how many more are done
+BATCH = 250
+_MERGE_PAGES = 100
+
+
+@asynccontextmanager
+async def brief_transaction(store: Store) -> AsyncIterator[Session]:
+    """Then a pause: a writer in another process only polls for the lock, so it needs a gap."""
+    async with store.transaction() as db:
+        began = time.monotonic()
+        yield db
+    await asyncio.sleep(min(time.monotonic() - began, 0.1) * (1.5 if store.is_shared() else 0.1))
+
+
+async def scrub(store: Store) -> bool:
+    """Clear deleted text from the index and the WAL. False if a long read keeps the WAL in use.
+
+    `secure_delete` has already overwritten it in the tables.
+    """
+    removals = await store.get("unscrubbed")
+    await store.write(
+        "DELETE FROM speakers WHERE NOT EXISTS"
+        " (SELECT 1 FROM words WHERE words MATCH '\"@' || speaker || '\"')"
+    )
+    # FTS5 only marks a term as deleted, until its segments merge. A negative count starts a merge
+    # of them all, and a step that changes fewer than two rows had nothing left to do.
+    pages, changes = -_MERGE_PAGES, 2
+    while changes >= 2:
+        async with brief_transaction(store) as db:
+            before = db.connection.total_changes
+            await db.run("INSERT INTO words (words, rank) VALUES ('merge', ?)", pages)
+            pages, changes = _MERGE_PAGES, db.connection.total_changes - before
+    if emptied := await store.empty_wal():
+        await store.write("DELETE FROM state WHERE key = 'unscrubbed' AND value = ?", removals)
+    return emptied
+
+
+async def rebuild(store: Store, progress: Progress) -> None:
+    """Index every message again. Each also joins the queue for embedding."""
+    last = 0
+    while True:
+        async with brief_transaction(store) as db:
+            rows = await db.run(
+                "UPDATE messages SET text = text WHERE seq IN"
+                " (SELECT seq FROM messages WHERE seq > ? ORDER BY seq LIMIT ?) RETURNING seq",
+                last, BATCH,
+            )  # fmt: skip
+        if not rows:
+            return
+        last = max(seq for (seq,) in rows)
+        progress(len(rows))
