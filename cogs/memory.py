@@ -150,7 +150,7 @@ class MemoryCommands(HubCog):
             interaction, (SHARING if on else NOT_SHARING).say(self.language(interaction))
         )
 
-    async def interaction_check(self, interaction: discord.Interaction) -> bool:  # type: ignore[override]
+    async def interaction_check(self, interaction: discord.Interaction) -> bool:
         """Everyone's words are recorded, so whoever may not ask may still have them erased."""
         return interaction.command is self.forget or await super().interaction_check(interaction)
 

@@ -145,7 +145,8 @@ def _server_of(views: list[discord.Guild], bots: set[int]) -> Server:
 def _access_of(channel: discord.abc.GuildChannel, ours: set[int]) -> Access:
     vocal = isinstance(channel, discord.VoiceChannel | discord.StageChannel)
     needs = VIEW | HISTORY | (CONNECT if vocal else 0)
-    roles, members = set(), set()
+    roles: set[tuple[str, Overwrite]] = set()
+    members: set[tuple[str, Overwrite]] = set()
     # The public `overwrites` takes many times as long, which shows with 500 channels.
     for each in channel._overwrites:
         overwrite = Overwrite(each.allow & needs, each.deny & needs)
