@@ -1,6 +1,6 @@
 """Channels, threads and DMs, and the events that changing them sends."""
 
-from tests.loopback.payloads import channel_json, thread_json, thread_member_json
+from tests.loopback.payloads import channel_as_seen, channel_json, thread_json, thread_member_json
 from tests.loopback.permissions import can, overwrite_for
 from tests.loopback.records import (
     CATEGORY,
@@ -29,7 +29,7 @@ class Channels:
         elif parent and not channel.overwrites:
             channel.overwrites = dict(parent.overwrites)
         self.channels[channel.id] = channel
-        self.tell_guild(guild, "CHANNEL_CREATE", channel_json(channel))
+        self.tell_channel(channel, "CHANNEL_CREATE", self.bots)
         return channel
 
     def thread(self, name, parent=None, *, only=None, starter=None, author=None, **traits):
@@ -74,7 +74,7 @@ class Channels:
             return
         with self.access_changing(channel.guild):
             vars(channel).update(changes)
-            self.tell_guild(channel.guild, "CHANNEL_UPDATE", channel_json(channel))
+            self.tell_channel(channel, "CHANNEL_UPDATE", self.bots)
 
     def overwrite(self, channel, target, **choices):
         """Set a user's or role's overwrite, as in `view_channel=False`. None given removes it."""
@@ -109,7 +109,7 @@ class Channels:
                 del self.channels[child.id]
             else:
                 self.edit_channel(child, parent=None)
-        self.tell_guild(channel.guild, "CHANNEL_DELETE", channel_json(channel))
+        self.tell_channel(channel, "CHANNEL_DELETE", self.bots)
 
     def children(self, channel):
         return [each for each in self.channels.values() if each.parent is channel]
@@ -117,6 +117,11 @@ class Channels:
     def tell(self, channel, event, data):
         where = {"guild_id": channel.guild.id} if channel.guild else {}
         self.dispatch(event, data | where, [bot for bot in self.bots if can(bot, channel)])
+
+    def tell_channel(self, channel, event, bots):
+        for bot in bots:
+            if bot.id in channel.guild.members:
+                self.dispatch(event, channel_as_seen(channel, bot, self.channels.values()), [bot])
 
     def _tell_membership(self, thread, user, **change):
         # Without the members intent, a bot hears only of its own membership.

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 
 from tests.loopback import payloads
-from tests.loopback.permissions import EVERYDAY, TALKING, bits, can
+from tests.loopback.permissions import EVERYDAY, TALKING, bits
 from tests.loopback.records import Application, Guild, Member, Role, User
 
 
@@ -88,8 +88,9 @@ class Guilds:
             self._tell_member(role.guild, user)
 
     def take_role(self, user, role):
-        role.guild.members[user.id].roles.remove(role)
-        self._tell_member(role.guild, user)
+        with self.access_changing(role.guild):
+            role.guild.members[user.id].roles.remove(role)
+            self._tell_member(role.guild, user)
 
     def channels_of(self, guild):
         return [channel for channel in self.channels.values() if channel.guild is guild]
@@ -106,14 +107,22 @@ class Guilds:
 
     @contextmanager
     def access_changing(self, guild):
-        """A bot that gains sight of a channel is sent the channel's open threads."""
-        threads = [each for each in self.channels_of(guild) if each.is_thread and not each.archived]
-        unseen = {bot: [each for each in threads if not can(bot, each)] for bot in self.bots}
+        """A bot is sent each channel that it gains or loses sight of, and the threads it gains."""
+        channels = [each for each in self.channels_of(guild) if not each.archived]
+
+        def shown_to(bot):
+            return {each for each in channels if payloads.is_shown(each, bot, channels)}
+
+        before = {bot: shown_to(bot) for bot in self.bots}
         yield
-        for bot, hidden in unseen.items():
-            if parents := {each.parent.id for each in hidden if can(bot, each)}:
-                seen = [each for each in threads if each.parent.id in parents and can(bot, each)]
-                listing = {"threads": [payloads.thread_json(each, bot) for each in seen]}
+        for bot, former in before.items():
+            shown = shown_to(bot)
+            for channel in former ^ shown:
+                if not channel.is_thread:
+                    self.tell_channel(channel, "CHANNEL_UPDATE", [bot])
+            if parents := {each.parent.id for each in shown - former if each.is_thread}:
+                threads = [each for each in shown if each.is_thread and each.parent.id in parents]
+                listing = {"threads": [payloads.thread_json(each, bot) for each in threads]}
                 where = {"guild_id": guild.id, "channel_ids": list(parents), "members": []}
                 self.dispatch("THREAD_LIST_SYNC", listing | where, [bot])
 

@@ -1,10 +1,17 @@
 """The real `agenthub` command, with discord.py pointed at $LOOPBACK_DISCORD."""
 
+import importlib
+import json
 import os
+import signal
 import sys
+import time
+from pathlib import Path
 
 import discord
 import yarl
+
+_SLOW_IMPORTS = "discord.ext.commands openai.resources.chat pydantic_settings aiosqlite regex yaml"
 
 
 def redirect(origin):
@@ -15,7 +22,44 @@ def redirect(origin):
     discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = gateway
 
 
+def fork_for_each_order():
+    """Import the slow libraries once, for many commands. Only a command's own process returns."""
+    for name in _SLOW_IMPORTS.split():
+        importlib.import_module(name)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    for line in sys.stdin.buffer:  # leaves the text layer untouched, for the command
+        if os.fork():
+            continue
+        order = json.loads(line)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        if not (pid := os.fork()):
+            return _become(**order)
+        print(pid, flush=True)
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        try:
+            Path(order["folder"], "code").write_text(str(code))
+        finally:
+            os._exit(0)
+    sys.exit()
+
+
+def _become(arguments, home, environment, folder):
+    os.setsid()
+    os.chdir(home)
+    for number, mode in enumerate((os.O_RDONLY, os.O_WRONLY, os.O_WRONLY)):
+        opened = os.open(Path(folder, str(number)), mode)
+        os.dup2(opened, number)
+        os.close(opened)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    os.environ.clear()
+    os.environ.update(environment)
+    time.tzset()
+    sys.argv[1:] = arguments
+
+
 def main():
+    if sys.argv[1:] == ["--fork"]:
+        fork_for_each_order()
     redirect(os.environ["LOOPBACK_DISCORD"])
     from bots.cli import main as agenthub
 

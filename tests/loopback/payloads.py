@@ -1,7 +1,9 @@
 """Records in the form that Discord sends them."""
 
-from tests.loopback.permissions import can
-from tests.loopback.records import DM
+from tests.loopback.permissions import bits, can
+from tests.loopback.records import CATEGORY, DM
+
+OBFUSCATED = 1 << 17
 
 
 def user_json(user):
@@ -109,6 +111,22 @@ def channel_json(channel):
     }
 
 
+def is_shown(channel, bot, channels):
+    """A category also shows when one of its channels does."""
+    return can(bot, channel) or (
+        channel.type == CATEGORY and any(c.parent is channel and can(bot, c) for c in channels)
+    )
+
+
+def channel_as_seen(channel, bot, channels):
+    """The gateway sends a channel that the bot cannot view, with its details obfuscated."""
+    if is_shown(channel, bot, channels):
+        return channel_json(channel)
+    shut = {"id": channel.guild.id, "type": 0, "allow": "0", "deny": str(bits("view_channel"))}
+    blanked = {"name": "___hidden___", "topic": None, "last_message_id": None}
+    return channel_json(channel) | blanked | {"flags": OBFUSCATED, "permission_overwrites": [shut]}
+
+
 def guild_json(guild):
     return {
         "id": guild.id,
@@ -141,7 +159,7 @@ def guild_create_json(guild, channels, bot):
         "members": [member_json(guild.members[bot.id])],
         "presences": [],
         "voice_states": [],
-        "channels": [channel_json(each) for each in channels if not each.is_thread],
+        "channels": [channel_as_seen(c, bot, channels) for c in channels if not c.is_thread],
         "threads": [thread_json(each, bot) for each in threads if can(bot, each)],
     }
 

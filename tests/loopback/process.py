@@ -1,6 +1,8 @@
 """One run of the `agenthub` command, with its output in files or on a pseudo-terminal."""
 
 import contextlib
+import functools
+import json
 import os
 import re
 import signal
@@ -14,30 +16,54 @@ import pexpect
 from tests.loopback.serving import PATIENCE, until
 
 LAUNCHER = [sys.executable, "-P", str(Path(__file__).with_name("launcher.py"))]
+_READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))|\r")
 
 
+@functools.cache
+def _forker(interpreter_settings):
+    """It ends when its input closes, which is when this process does."""
+    return subprocess.Popen(
+        [*LAUNCHER, "--fork"],
+        env=dict(interpreter_settings),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+
+
 class Process:
-    def __init__(self, arguments, home, environment, stdin=""):
+    """Forked from a process that has the libraries imported, unless it is to start `cold`."""
+
+    def __init__(self, arguments, home, environment, stdin="", *, cold=False):
         self._folder = tempfile.TemporaryDirectory(prefix="agenthub-output-")
-        self._in, self._out, self._err = (Path(self._folder.name, name) for name in "012")
-        self._in.write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
-        with self._in.open() as given, self._out.open("w") as out, self._err.open("w") as err:
-            self._child = subprocess.Popen(
-                [*LAUNCHER, *arguments],
-                cwd=home,
-                env=environment,
-                stdin=given,
-                stdout=out,
-                stderr=err,
-                start_new_session=True,
-            )
-        self.pid = self._child.pid
+        paths = [Path(self._folder.name, name) for name in ("0", "1", "2", "code")]
+        given, self._out, self._err, self._code = paths
+        for path in paths:
+            path.touch()
+        given.write_bytes(stdin.encode() if isinstance(stdin, str) else stdin)
+        self._child = None
+        if cold:
+            with given.open() as source, self._out.open("w") as out, self._err.open("w") as err:
+                streams = {"stdin": source, "stdout": out, "stderr": err}
+                self._child = subprocess.Popen(
+                    [*LAUNCHER, *arguments], cwd=home, env=environment, process_group=0, **streams
+                )
+            self.pid = self._child.pid
+        else:
+            early = [pair for pair in environment.items() if pair[0].startswith(_READ_AT_START)]
+            forker = _forker(frozenset(early))
+            order = {"arguments": list(arguments), "home": str(home), "environment": environment}
+            print(json.dumps(order | {"folder": self._folder.name}), file=forker.stdin, flush=True)
+            self.pid = int(forker.stdout.readline())
 
     @property
     def code(self):
         """The exit code, or None while it runs."""
-        return self._child.poll()
+        if self._child:
+            return self._child.poll()
+        written = self._code.read_text()
+        return int(written) if written else None
 
     @property
     def stdout(self):

@@ -34,6 +34,7 @@ class Stage:
         self.model = ModelServer()
         self.settings = {}
         self.environ = {"AGENTHUB_EMBEDDINGS": "none"}  # gives way to `settings`
+        self.cold = False  # True starts a new interpreter each time, as figures need
         self.team = None  # the latest `agenthub run`
         self.commands = []
         self._stack = contextlib.AsyncExitStack()
@@ -87,7 +88,8 @@ class Stage:
     # Commands
 
     def launch(self, *arguments, stdin=""):
-        return self._keep(Process(map(str, arguments), self.home, self._prepare(), stdin))
+        process = Process(map(str, arguments), self.home, self._prepare(), stdin, cold=self.cold)
+        return self._keep(process)
 
     def terminal(self, *arguments):
         return self._keep(Terminal(map(str, arguments), self.home, self._prepare()))
@@ -159,6 +161,15 @@ class Stage:
         found = await self.until(lambda: self.world.showing(text, channel, by), repr(text), seconds)
         return found[0]
 
+    async def ask(self, text, channel=None, author=None, **more):
+        """Say something, and wait until a bot has posted there and the team is idle."""
+        channel = channel or self.world.hub
+        before = len(self.world.posts(channel))
+        question = self.world.say(text, channel, author, **more)
+        await self.until(lambda: self.world.posts(channel)[before:], f"an answer to {text!r}")
+        await self.idle()
+        return question
+
     async def logged(self, text):
         await self.until(lambda: text in self.output, f"{text!r} in the log")
 
@@ -172,6 +183,19 @@ class Stage:
             return time.monotonic() - latest > gap
 
         await self.until(still, "the team to fall quiet")
+
+    async def idle(self):
+        """Wait until the store holds no unfinished turn, and the team is quiet."""
+        unfinished = "SELECT 1 FROM turns WHERE state IN ('queued', 'running')"
+        await self.quiet(0.1)
+        while self.sql(unfinished):
+            await self.until(lambda: not self.sql(unfinished), "the turns to end")
+            await self.quiet(0.1)
+
+    async def recorded(self, message):
+        """Wait until the ledger holds the message."""
+        found = "SELECT 1 FROM messages WHERE id = ?"
+        await self.until(lambda: self.sql(found, message["id"]), "the message to be recorded")
 
     # Interactions. Each waits for its answer, and returns the Interaction.
 

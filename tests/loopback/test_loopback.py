@@ -59,6 +59,7 @@ async def test_permissions_agree_with_discord_py(stage, client):
     category = world.add_channel("work", type=CATEGORY)
     channels = [world.add_channel(f"c{n}", parent=category) for n in range(40)]
     for channel in channels:
+        world.overwrite(channel, stage.lead, view_channel=True)
         for target in dice.sample([*roles, world.guild.everyone, world.colleague], 3):
             world.overwrite(
                 channel, target, **{n: dice.random() < 0.5 for n in dice.sample(names, 2)}
@@ -69,6 +70,18 @@ async def test_permissions_agree_with_discord_py(stage, client):
         theirs = client.get_channel(int(channel.id)).permissions_for(member)
         for name in names:
             assert can(world.colleague, channel, name) == getattr(theirs, name)
+
+
+async def test_a_channel_is_obfuscated_until_the_bot_may_view_it(stage, client):
+    world = stage.world
+    staff = world.add_role("staff")
+    private = world.add_channel("payroll", only=[staff])
+    thread = world.thread("bonuses", private)
+    seen = await cached(client, private)
+    assert seen.name != "payroll" and len(await seen.guild.fetch_channels()) == 1
+    world.give_role(stage.lead, staff)
+    await cached(client, thread)
+    assert seen.name == "payroll"
 
 
 async def test_threads_channels_and_faults(stage, client):

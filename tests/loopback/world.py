@@ -39,6 +39,10 @@ class World(Guilds, Channels, Messages, Interactions):
     def texts(self, channel=None, by=None):
         return [text_of(message) for message in self.posts(channel, by)]
 
+    def speakers(self, channel=None):
+        """The agent behind each of `posts`."""
+        return [self.users[message["author"]["id"]].agent for message in self.posts(channel)]
+
     def showing(self, text, channel=None, by=None):
         return [message for message in self.posts(channel, by) if text in text_of(message)]
 

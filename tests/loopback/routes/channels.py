@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tests.loopback.payloads import channel_json, thread_json, thread_member_json
+from tests.loopback.payloads import OBFUSCATED, channel_json, thread_json, thread_member_json
 from tests.loopback.permissions import ALL, bits, can, in_channel, in_guild
 from tests.loopback.records import FORUM, PRIVATE_THREAD, PUBLIC_THREAD, TEXT, Overwrite
 from tests.loopback.routes.request import Refusal, Routes, permitted, require, visible_parts
@@ -12,7 +12,8 @@ routes = Routes()
 
 @routes.add("GET", "/guilds/{}/channels")
 def guild_channels(request, guild_id):
-    return request.world.guild_as_seen(request.guild(guild_id), request.bot)["channels"]
+    channels = request.world.guild_as_seen(request.guild(guild_id), request.bot)["channels"]
+    return [each for each in channels if not each["flags"] & OBFUSCATED]
 
 
 @routes.add("GET", "/guilds/{}/threads/active")
