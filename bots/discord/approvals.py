@@ -56,7 +56,7 @@ def hear_approvals(client: commands.Bot, fleet: Fleet) -> None:
     """Call once for each client, so that buttons from before a restart are answered too."""
 
     async def on_interaction(interaction: discord.Interaction) -> None:
-        button = str((interaction.data or {}).get("custom_id", ""))
+        button = str(dict(interaction.data or {}).get("custom_id", ""))
         if button.startswith(PREFIX):
             with suppress(*_UNREACHABLE):
                 await _pressed(fleet, interaction, button)

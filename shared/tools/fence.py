@@ -25,7 +25,9 @@ SECRET_NAMES = (
 )  # fmt: skip
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, SECRET_NAMES)), re.IGNORECASE)
 # The first line of a key, or of one inside a string. Code that only names the header is no key.
-_PRIVATE_KEY = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----([[:space:]]*$|(\\r|\\n| )+[0-9A-Za-z+/]{9})"  # fmt: skip # noqa: E501
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----([[:space:]]*$|(\\r|\\n| )*[0-9A-Za-z+/]{16})"
+)
 _REFUSAL = "{} is not there, or may not be read. List its folder to see what can be."
 
 
@@ -119,25 +121,24 @@ def read_lines(path: Path, start: int, end: int, redact: Redact) -> str:
         raise ToolError("That is a folder or a device, not a file.")
     if not _is_small_file(path):
         raise ToolError(f"That file is larger than {FILE_LIMIT >> 20} MB.")
+    shown, room, number = [], RESULT_LIMIT - 100, 0
     try:
-        text = path.read_text("utf-8-sig", errors="replace")
+        with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line:
+                    raise ToolError("That file is binary, or not UTF-8.")
+                if number >= start:
+                    shown.append(f"{number}\t" + clip(redact(line.rstrip("\r\n")), LINE_LIMIT))
+                    room -= len(shown[-1]) + 1
+                if room < 0:
+                    shown[-1] = f"[There is more. Read on with start={number}.]"
+                if room < 0 or number == end:
+                    break
     except OSError as error:
         raise ToolError(f"That file cannot be read: {error.strerror}.") from None
-    if "\0" in text:
-        raise ToolError("That file is binary, or not UTF-8.")
-    lines = text.removesuffix("\n").split("\n")
-    start, end = max(start, 1), min(end if end > 0 else len(lines), len(lines))
-    if start > end:
-        raise ToolError(f"The file has lines 1 to {len(lines)}. Give a range within them.")
-    shown, room = [], RESULT_LIMIT - 100
-    for number in range(start, end + 1):
-        line = f"{number}\t{clip(redact(lines[number - 1]), LINE_LIMIT)}"
-        room -= len(line) + 1
-        if room < 0:
-            shown.append(f"[{len(lines)} lines in all. Read on with start={number}.]")
-            break
-        shown.append(line)
-    return "\n".join(shown)
+    if number and not shown:
+        raise ToolError(f"No lines from {start} to {number}, where the file or your range ends.")
+    return "\n".join(shown) or "The file is empty."
 
 
 def clip(line: str, limit: int) -> str:

@@ -90,7 +90,9 @@ class Git:
         except TimeoutError:
             raise ToolError(f"Stopped after {SECONDS} seconds. Ask for less.") from None
         finally:
-            await _end(process)
+            if process.returncode is None:
+                _kill(process)
+                await process.communicate()
         if status not in (0, 1) and len(output) < OUTPUT_LIMIT:
             raise ToolError(f"git: {errors.decode(errors='replace').strip()[-300:]}")
         return output
@@ -101,16 +103,14 @@ async def _read(process: asyncio.subprocess.Process, stream: asyncio.StreamReade
         output = await stream.readexactly(OUTPUT_LIMIT)
     except asyncio.IncompleteReadError as ended:
         return ended.partial
-    with suppress(ProcessLookupError):
-        process.kill()
+    _kill(process)
     await stream.read()  # a process is not over until its pipes are empty
     return output
 
 
-async def _end(process: asyncio.subprocess.Process) -> None:
-    if process.returncode is None:
-        with suppress(ProcessLookupError):
-            process.kill()
+def _kill(process: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        process.kill()
 
 
 def repository_of(folder: Path) -> Path | None:

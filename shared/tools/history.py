@@ -5,12 +5,13 @@ from pathlib import Path
 
 from shared.tools.fence import Fence
 from shared.tools.git import Git
-from shared.tools.tool import ToolError
+from shared.tools.tool import RESULT_LIMIT, ToolError
 
 COMMIT_LIMIT = 100
 FILES_IN_A_DIFF = 100
 # No colon (`rev:path`), no leading dash (an option), and no braces (`^{tree}`).
 _REVISION = re.compile(r"\w[\w./~^+-]{0,200}")
+_NO_CHANGES = "No changes in files that may be read."
 _PLAIN = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--no-color")
 
 
@@ -43,13 +44,16 @@ class History:
             keys = await self._fence.keys(files, git, version)
             files = [file for file in files if file not in keys]
         if not files:
-            return "No changes in files that may be read."
-        relative = [f"--relative={git.name(self._fence.root)}/"] * self._is_below_top(git)
+            return _NO_CHANGES
+        root = self._fence.root
+        relative = [f"--relative={git.name(root)}/"] if git.top in root.parents else []
         patch = await git.run(*compare, "-p", "-M", *relative, "--", *git.literal(files))
         if new and ".." not in commit:
             patch = await git.run("log", "-n1", "--format=%h %as %an%n%B", new, "--") + patch
-        more = "[More files changed. Give a path.]" if len(allowed) > FILES_IN_A_DIFF else ""
-        return patch.decode(errors="replace") + more or "No changes in files that may be read."
+        text = patch.rpartition(b"\n")[0].decode(errors="replace")  # a line may have been cut
+        if len(allowed) > FILES_IN_A_DIFF or len(text) > RESULT_LIMIT:
+            text += "\n[This is not the whole diff. Give a path.]"
+        return text or _NO_CHANGES
 
     async def _open(self, written: str) -> tuple[Git, list[str]]:
         path = await self._fence.admit(written, must_exist=False)
@@ -57,9 +61,6 @@ class History:
         if not git.has_history:
             raise ToolError("That folder is in no git repository.")
         return git, git.literal([path])
-
-    def _is_below_top(self, git: Git) -> bool:
-        return git.top in self._fence.root.parents
 
     async def _hidden(
         self, git: Git, changed: list[Path], compare: tuple[str, ...], new: str

@@ -52,7 +52,12 @@ class Workspace:
         if not 0 < len(pattern) <= PATTERN_LIMIT or "\0" in pattern:
             raise ToolError(f"Give a pattern of 1 to {PATTERN_LIMIT} characters.")
         any_case = [] if re.search(r"(?<!\\)[A-Z]", pattern) else ["-i"]
-        git, output = await self._grep(path, "-nP", *any_case, "-e", pattern)
+        try:
+            git, output = await self._grep(path, "-nP", *any_case, "-e", pattern)
+        except ToolError as error:
+            if "USE_LIBPCRE" not in str(error):  # git can be built without Perl's syntax
+                raise
+            git, output = await self._grep(path, "-nE", *any_case, "-e", pattern)
         hits = await asyncio.to_thread(_hits_by_file, git, output)
         files = await self._without_private(list(hits))
         keys = await self._fence.keys(files[:MATCH_LIMIT])
@@ -69,8 +74,8 @@ class Workspace:
         return "\n".join(lines) or "No matches."
 
     async def _grep(self, written: str, *options: str) -> tuple[Git, bytes]:
-        folder, glob = re.fullmatch(r"([^*]*$|[^*]*/|)(.*)", written, re.DOTALL).groups()  # type: ignore[union-attr]
-        place = await self._fence.admit(folder)
+        split = written.rfind("/", 0, written.index("*")) + 1 if "*" in written else len(written)
+        place, glob = await self._fence.admit(written[:split]), written[split:]
         git = self._fence.git(place)
         scope = git.literal([place])
         if glob:
