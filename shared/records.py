@@ -1,9 +1,12 @@
 """The small frozen records that every step passes on. Ids are strings; "" means none."""
 
+import time
 from dataclasses import dataclass
 from enum import StrEnum
 
 from shared.phrases import Language
+
+_DISCORD_EPOCH_MS = 1_420_070_400_000
 
 
 class Kind(StrEnum):
@@ -67,6 +70,11 @@ class Message:
     turn: int = 0  # the turn that wrote it
 
 
+def time_of(id: str) -> float:
+    """A Discord id tells when it was issued, by Discord's clock. Any other is taken to be new."""
+    return ((int(id) >> 22) + _DISCORD_EPOCH_MS) / 1000 if id.isdecimal() else time.time()
+
+
 @dataclass(frozen=True, slots=True)
 class Heard:
     """A message on its way in, with what routing needs and the ledger does not keep."""
@@ -79,6 +87,7 @@ class Heard:
     category: str = ""
     replied_agent: str = ""  # whose account wrote the message that it replies to
     agents: tuple[str, ...] = ()  # chosen outside the text: by /ask, a schedule or a model name
+    direct: bool = False  # meant for the team, so the lead answers if no rule matches
     allowed: bool = True  # whether the author may ask the team here
 
 

@@ -28,8 +28,7 @@ class Post:
     """One message as it should stand on screen."""
 
     text: str
-    status: str = ""  # what the agent is doing right now
-    final: bool = True  # False for a preview
+    footnote: str = ""  # small print below it: what the agent is doing, or what was left out
     notice: bool = False  # the product speaks, not the agent
     failure: bool = False  # a notice in place of an answer
     files: tuple[File, ...] = ()
@@ -55,11 +54,10 @@ class Presence:
     roles: Mapping[str, str] = field(default_factory=dict)  # agent -> its bot's managed role
     trusted: Mapping[str, str] = field(default_factory=dict)  # trusted bot's name -> user id
     away: frozenset[str] = frozenset()
+    solo: bool = False  # no teammate can join in, as in a DM
 
 
 class Surface(Protocol):
-    preview_gap: float  # seconds between two previews
-
     def room(self, conversation: Conversation, agent: str) -> int | None:
         """Characters in one message. None means no limit, and Markdown tables stay as they are."""
 
@@ -68,7 +66,10 @@ class Surface(Protocol):
     async def can_post(self, conversation: Conversation, agent: str) -> bool: ...
 
     def typing(self, conversation: Conversation, agent: str) -> AbstractAsyncContextManager[None]:
-        """Show that the agent is thinking. Entering must not wait for the network."""
+        """Spans one whole turn. Entering must not wait for the network."""
+
+    async def pace(self, conversation: Conversation, agent: str) -> None:
+        """Wait until another preview may be shown."""
 
     async def post(self, conversation: Conversation, agent: str, key: str, post: Post) -> str:
         """Show a new message and return its id. The same `key` never makes a second one."""

@@ -13,7 +13,6 @@ CREATE TABLE requests (
     notice TEXT NOT NULL,  -- the message with the Continue button
     notice_agent TEXT NOT NULL
 );
-CREATE INDEX requests_by_message ON requests (message);
 CREATE INDEX requests_by_conversation ON requests (conversation);
 
 -- A hand-off is a row whose rule is 'hand-off' and whose `after` is the turn that made it.
@@ -36,6 +35,7 @@ CREATE TABLE turns (
     trace TEXT NOT NULL DEFAULT ''  -- JSON, for /why: timings and recalled ids, never text
 );
 CREATE INDEX turns_by_request ON turns (request);
+CREATE INDEX turns_by_message ON turns (message) WHERE message != '';
 CREATE INDEX open_turns ON turns (state) WHERE state IN ('queued', 'running', 'parked');
 
 CREATE TABLE usage (
