@@ -34,7 +34,7 @@ class Gateway:
         self.world, self.lag = world, lag
         self.sessions = {}
         self.identifies = Counter()  # by bot
-        self.accepting = True
+        self.accepting, self.turned_away = True, 0
         self.barred = set()  # bots whose connections are cut before they get a session
         self.deaf = set()  # bots whose events are lost
         world.dispatch = self._dispatch
@@ -58,6 +58,7 @@ class Gateway:
 
     async def serve(self, request):
         if not self.accepting:
+            self.turned_away += 1
             return web.Response(status=503)
         socket, outbox = web.WebSocketResponse(timeout=1), asyncio.Queue()
         pump = asyncio.create_task(self._pump(socket, outbox))
