@@ -106,7 +106,7 @@ def test_any_damage_gives_a_soul_or_a_setup_error(write):
 
 def test_openclaw_and_hermes_folders_work_as_they_are(write, tmp_path):
     files = {
-        "Claw/SOUL.md": '---\ntitle: "Soul"\nsummary: "x"\nread_when:\n  - y\n---\n# Me\n\n---\nCalm.',
+        "Claw/SOUL.md": "---\ntitle: Soul\nsummary: x\nread_when:\n  - y\n---\n# Me\n\n---\nCalm.",
         "Claw/IDENTITY.md": "- **Name:** Claw",
         "Claw/memory/2026-01-01.md": "A day.",
         "Claw/archive/SOUL.md": "An older self.",

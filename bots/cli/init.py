@@ -27,7 +27,9 @@ def configure(parser: ArgumentParser) -> None:
         "DEEPSEEK_API_KEY, DASHSCOPE_API_KEY or OPENROUTER_API_KEY."
     )
     endpoint = parser.add_mutually_exclusive_group()
-    endpoint.add_argument("--provider", choices=PROVIDERS, type=str.lower, help="who runs the model")
+    endpoint.add_argument(
+        "--provider", choices=PROVIDERS, type=str.lower, help="who runs the model"
+    )
     endpoint.add_argument("--base-url", metavar="URL", help="any OpenAI-compatible endpoint")
     add = parser.add_argument
     add("--api-key", metavar="KEY", help="the endpoint's key")
@@ -59,7 +61,9 @@ def main(args: Namespace) -> int:
         ) from None
 
 
-async def init(home: Path, environ: Mapping[str, str], flags: Namespace, *, interactive: bool) -> int:
+async def init(
+    home: Path, environ: Mapping[str, str], flags: Namespace, *, interactive: bool
+) -> int:
     wizard = Wizard(home, environ, flags, interactive=interactive)
     wizard.save({})  # makes the file private before any secret enters it
     write_default_team(home)
@@ -68,7 +72,7 @@ async def init(home: Path, environ: Mapping[str, str], flags: Namespace, *, inte
         wizard.done(f"Describe {flags.add} further in {add_agent(home, flags.add, role)}.")
     roster = SoulFolder(home / "souls").current()
     names = ", ".join(soul.name for soul in roster.souls.values())
-    wizard.done(f"The team in {home.resolve() / 'souls'}: {names}.")
+    wizard.done(f"The team in {home / 'souls'}/: {names}.")
 
     await set_up_model(wizard)
     await set_up_language(wizard)

@@ -5,7 +5,7 @@ No gateway is opened, so a running team is not disturbed and no identify is spen
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ TO_TALK = discord.Permissions(view_channel=True, send_messages=True, read_messag
 TO_WORK = TO_TALK | discord.Permissions(
     send_messages_in_threads=True, create_public_threads=True, attach_files=True
 )
-_PATIENCE = 45  # seconds; discord.py spends 25 of them on its own retries
+_PATIENCE = 30  # seconds; discord.py spends 25 of them on its own retries
 _LOOKALIKES = {
     r"\d{17,20}": "the application's id",
     r"[0-9a-f]{64}": "the application's public key",
@@ -73,7 +73,8 @@ class Account:
         async with reaching_discord():
             guild = await self.client.fetch_guild(server, with_counts=False)
             member = await guild.fetch_member(self.user.id)
-            return Seat(self, guild, member, await guild.fetch_channels())
+            channels = {each.id: each for each in await guild.fetch_channels()}
+        return Seat(self, guild, member, channels)
 
 
 @dataclass(frozen=True)
@@ -83,18 +84,18 @@ class Seat:
     account: Account
     guild: discord.Guild
     member: discord.Member
-    channels: Sequence[discord.abc.GuildChannel]
+    channels: Mapping[int, discord.abc.GuildChannel]
 
     def lacks(self, channel_id: int, wanted: discord.Permissions) -> list[str]:
         """The missing permissions, by their names in Discord's settings."""
-        channel = discord.utils.get(self.channels, id=channel_id)
+        channel = self.channels.get(channel_id)
         held = channel.permissions_for(self.member) if channel else discord.Permissions.none()
         if not held.view_channel:
             return ["View Channel"]
         return [name.replace("_", " ").title() for name, missing in wanted & ~held if missing]
 
     def text_channels(self) -> list[discord.TextChannel]:
-        texts = [each for each in self.channels if isinstance(each, discord.TextChannel)]
+        texts = [each for each in self.channels.values() if isinstance(each, discord.TextChannel)]
         return sorted(texts, key=lambda channel: channel.position)
 
 

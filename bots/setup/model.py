@@ -24,7 +24,9 @@ PROVIDERS = {
     "openai": Provider("OpenAI", "https://api.openai.com/v1", "OPENAI_API_KEY"),
     "deepseek": Provider("DeepSeek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
     "qwen": Provider("Qwen (DashScope, China)", _QWEN.format(""), "DASHSCOPE_API_KEY"),
-    "qwen-intl": Provider("Qwen (DashScope, Singapore)", _QWEN.format("-intl"), "DASHSCOPE_API_KEY"),
+    "qwen-intl": Provider(
+        "Qwen (DashScope, Singapore)", _QWEN.format("-intl"), "DASHSCOPE_API_KEY"
+    ),
     "openrouter": Provider("OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     "ollama": Provider("Ollama, on this computer", "http://localhost:11434/v1", ""),
 }
@@ -42,7 +44,11 @@ class Draft:
     model: str = ""
 
     def values(self) -> dict[str, str]:
-        named = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": self.key, "OPENAI_MODEL": self.model}
+        named = {
+            "OPENAI_BASE_URL": self.url,
+            "OPENAI_API_KEY": self.key,
+            "OPENAI_MODEL": self.model,
+        }
         return {name: value for name, value in named.items() if value}
 
 
@@ -108,9 +114,13 @@ async def _ask_provider(wizard: Wizard) -> Draft:
     choices = {provider.title: provider.url for provider in PROVIDERS.values()}
     choices["Another OpenAI-compatible URL"] = ""
     url = await wizard.choose("Who runs the model?", choices, flag="--provider or --base-url")
-    while not url:
-        url = await wizard.type_in("Type its URL (most end in /v1):")
-    return _draft_at(wizard, url)
+    while True:
+        if typed := url or await wizard.type_in("Type its URL (most end in /v1):"):
+            try:
+                return _draft_at(wizard, typed)
+            except SetupError as error:
+                wizard.complain(str(error))
+                url = ""
 
 
 async def _ask_key(wizard: Wizard, url: str) -> str:

@@ -27,7 +27,9 @@ _HELLO = Phrase(
     "Hello, I'm {name}{role}. Mention me once `agenthub run` is going.",
     "你好，我是 {name}{role}。运行 `agenthub run` 之后，提及我即可。",
 )
-_HUB_QUESTION = f"Create a private #{HUB} for the team? If not, they say hello in your first channel."
+_HUB_QUESTION = (
+    f"Create a private #{HUB} for the team? If not, they say hello in your first channel."
+)
 
 
 async def set_up_server(wizard: Wizard, accounts: list[Account]) -> discord.TextChannel | None:
@@ -39,15 +41,18 @@ async def set_up_server(wizard: Wizard, accounts: list[Account]) -> discord.Text
     hub = find_hub([await each.seat(server) for each in present]) if server else None
     wants_hub = not hub and not wizard.flags.no_hub and await wizard.confirm(_HUB_QUESTION)
     if absent := [each for each in accounts if each not in present]:
-        say("Open each link, pick your server and press Authorize, unless that bot is there already.")
+        say("Invite each bot that is not there yet: open its link, and press Authorize.")
         say("No server yet? Press + in Discord's server list first.")
     for account in absent:
         link = account.invite(server, to_create_hub=wants_hub and account is absent[0])
         say(f"  {account.soul.name}: {link}")
     patience = wizard.flags.wait or (float("inf") if wizard.interactive else 0)
     deadline = time.monotonic() + patience
-    server = server or await _choose_server(wizard, accounts, deadline)
+    if not server:
+        server = await _choose_server(wizard, accounts, deadline)
+        _serve(wizard, server)
     await _wait_for_all(wizard, absent, server, deadline)
+    _serve(wizard, server)  # an id from a flag is saved only now, as it may be mistyped
 
     seats = [await account.seat(server) for account in accounts]
     hub = find_hub(seats)
@@ -63,6 +68,12 @@ async def set_up_server(wizard: Wizard, accounts: list[Account]) -> discord.Text
     return channel
 
 
+def _serve(wizard: Wizard, server: int) -> None:
+    served = wizard.settings.guilds
+    if str(server) not in served:
+        wizard.save({"AGENTHUB_GUILDS": ",".join([str(server), *served])})
+
+
 async def _pause(deadline: float) -> None:
     if time.monotonic() >= deadline:
         raise SetupError("Not every bot has joined. Open the links above, then run this again.")
@@ -73,7 +84,9 @@ async def _choose_server(wizard: Wizard, accounts: list[Account], deadline: floa
     say("Waiting for a bot to join. Ctrl-C stops, and loses nothing.")
     declined: set[int] = set()
     while True:
-        joined = {id: (name, each) for each in accounts for id, name in (await each.servers()).items()}
+        joined = {
+            id: (name, each) for each in accounts for id, name in (await each.servers()).items()
+        }
         if joined.keys() - declined:
             # Anyone can add a public bot to their own server, so none is served unconfirmed.
             if not wizard.interactive and len(joined) == 1:
@@ -81,7 +94,9 @@ async def _choose_server(wizard: Wizard, accounts: list[Account], deadline: floa
                 owner = (await account.seat(id)).guild.owner_id
                 if owner in owners_of(account.application):
                     return id
-            choices: dict[str, int | None] = {f"{name} ({id})": id for id, (name, _) in joined.items()}
+            choices: dict[str, int | None] = {
+                f"{name} ({id})": id for id, (name, _) in joined.items()
+            }
             flag = f"--server and the id of: {', '.join(map(ascii, choices))}"
             choices["Another one: wait for the bots to join it"] = None
             if chosen := await wizard.choose("Which server is to be served?", choices, flag=flag):
@@ -90,10 +105,9 @@ async def _choose_server(wizard: Wizard, accounts: list[Account], deadline: floa
         await _pause(deadline)
 
 
-async def _wait_for_all(wizard: Wizard, absent: list[Account], server: int, deadline: float) -> None:
-    served = wizard.settings.guilds
-    if str(server) not in served:
-        wizard.save({"AGENTHUB_GUILDS": ",".join([str(server), *served])})
+async def _wait_for_all(
+    wizard: Wizard, absent: list[Account], server: int, deadline: float
+) -> None:
     for account in absent:
         if server not in await account.servers():
             say(f"Waiting for {account.soul.name}: open its link above. Ctrl-C loses nothing.")
