@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 _TOKENS = 128
+_TOO_MUCH = (400, 413, 422)  # endpoints differ in how many texts they take, and how long
 _MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
 # The weights, then the tokenizer. sentencepiece takes 260 MB less than the same tokenizer.json.
 MODELS = {
@@ -118,14 +119,18 @@ def _encoder(path: Path) -> Callable[[str], list[int]]:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(str(path))
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(_TOKENS)
-        return lambda text: list(tokenizer.encode(text).ids)
+        tokenizer.padding = tokenizer.truncation = None
+        compiled = tokenizer.compile()
+        return lambda text: _within_limit(list(compiled.encode(text).ids))
     from sentencepiece import SentencePieceProcessor
 
     pieces = SentencePieceProcessor(model_file=str(path))
     # XLM-RoBERTa numbers each piece one higher, after <s> 0, <pad> 1, </s> 2 and <unk> 3.
-    return lambda text: [0, *(n + 1 if n else 3 for n in pieces.encode(text)[: _TOKENS - 2]), 2]
+    return lambda text: _within_limit([0, *(n + 1 if n else 3 for n in pieces.encode(text)), 2])
+
+
+def _within_limit(ids: list[int]) -> list[int]:
+    return ids[:-1][: _TOKENS - 1] + ids[-1:]
 
 
 @dataclass
@@ -161,7 +166,7 @@ class RemoteEmbedder:
     remote = True
 
     def __init__(self, settings: Settings, store: Store) -> None:
-        self.name, self._settings = settings.embeddings, settings
+        self._settings = settings
         model, _, address = settings.embeddings.partition("@http")
         key = settings.embeddings_key.get_secret_value()
         self._endpoint = Endpoint(f"http{address}", key, model, "AGENTHUB_EMBEDDINGS_KEY")
@@ -184,8 +189,13 @@ class RemoteEmbedder:
                 raise ValueError("not one vector for each text")
         except Exception as error:  # a server that is no embeddings API can answer anything
             status = explain(error, self._endpoint, self._settings).status
+            if status in _TOO_MUCH and len(texts) > 1:
+                return np.concatenate([await self.embed([text]) for text in texts])
+            if status in _TOO_MUCH and len(texts[0]) > 16:
+                return await self.embed([texts[0][: len(texts[0]) // 2]])
+            cause = f"HTTP {status}" if status else type(error).__name__
             raise SetupError(
-                f"The embeddings endpoint failed ({f'HTTP {status}' if status else type(error).__name__})."
+                f"The embeddings endpoint failed ({cause})."
                 " Check AGENTHUB_EMBEDDINGS and AGENTHUB_EMBEDDINGS_KEY in .env."
             ) from None
         return _unit(vectors)

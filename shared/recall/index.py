@@ -5,8 +5,11 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
+
+from filelock import Timeout
 
 from shared.errors import SetupError
 from shared.recall import upkeep
@@ -37,6 +40,14 @@ EMBED_EVERY = 1.0
 RETRY_AFTER = 60.0
 SCRUB_EVERY = 900.0
 _ASKED_ABOUT = re.compile(r"(?i)\b(did|does|has|from|by) @")  # that mention addresses nobody
+
+
+def souls_if_any(settings: Settings) -> SoulFolder | None:
+    """For commands that work without a team."""
+    try:
+        return SoulFolder(settings.home / "souls")
+    except SetupError:
+        return None
 
 
 class Index:
@@ -135,6 +146,7 @@ class Index:
         while True:
             try:
                 meaning = await self.load()
+                await meaning.adopt()
                 await meaning.catch_up()
                 failures = 0
             except StoreError:
@@ -148,6 +160,9 @@ class Index:
 
     async def _keep_scrubbed(self) -> None:
         while True:
+            if await self._store.count("importing"):
+                with suppress(Timeout), upkeep.import_lock(self._store).acquire(blocking=False):
+                    await upkeep.take_back(self._store)
             if await self._store.get("unscrubbed"):
                 await self.scrub()
             await asyncio.sleep(SCRUB_EVERY)

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 import time
 from collections import OrderedDict
+from itertools import chain
 
 import numpy as np
 
@@ -46,13 +48,17 @@ class Meaning:
         while self.ready and await self._run(self._signs.load_more):
             pass
 
-    async def catch_up(self, progress: Progress = lambda _: None) -> None:
-        """Embed all that waits, newest first. The first call drops another model's vectors."""
+    async def adopt(self) -> None:
+        """Drop another model's vectors. Only once, or two processes could undo each other."""
         await self.open()
         if not self.ready and not self._adopted:
-            await self._adopt()
+            await self._queue_all()
         self._adopted = True
-        while self.ready and (done := await self._embed_some()):
+
+    async def catch_up(self, progress: Progress = lambda _: None, *, hurry: bool = False) -> None:
+        """Embed all that waits. A command that hurries works towards the team, on every core."""
+        lanes = min(os.cpu_count() or 1, 8) if hurry and not self._store.is_shared() else 1
+        while self.ready and (done := await self._embed_some(lanes, "ASC" if hurry else "DESC")):
             progress(done)
 
     async def of_query(self, text: str, *, patient: bool) -> Vector | None:
@@ -83,7 +89,7 @@ class Meaning:
         if kept < 0.9 * len(self._signs):
             await self._run(self._signs.clear)
 
-    async def _adopt(self) -> None:
+    async def _queue_all(self) -> None:
         await self._store.put("embeddings", "")
         last = 0
         while True:
@@ -101,23 +107,25 @@ class Meaning:
         await self._store.put("embeddings", self._embedder.name)
         self.ready = True
 
-    async def _embed_some(self) -> int:
+    async def _embed_some(self, lanes: int, order: str) -> int:
         rows = await self._store.read(
             f"SELECT seq, seq << {PLACE_BITS} | place, substr(text, 1, ?) FROM unembedded"
             " CROSS JOIN messages USING (seq) JOIN places USING (conversation)"
-            " ORDER BY unembedded.seq DESC LIMIT ?",
-            EMBEDDED_CHARACTERS, _BATCH,
+            f" ORDER BY unembedded.seq {order} LIMIT ?",
+            EMBEDDED_CHARACTERS, _BATCH * lanes,
         )  # fmt: skip
         if not rows:
             return 0
         texts = {key: self._store.unaddressed(text).strip() for _, key, text in rows}
         texts = {key: text for key, text in texts.items() if text and self._embedder.reads(text)}
-        vectors = await self._embedder.embed(list(texts.values())) if texts else []
+        words = list(texts.values())
+        batches = [words[start : start + _BATCH] for start in range(0, len(words), _BATCH)]
+        vectors = chain(*await asyncio.gather(*map(self._embedder.embed, batches)))
         async with self._store.transaction() as db:
             # Meanwhile a message may have changed, or another process may have done the work.
             unchanged = await db.run(
-                "DELETE FROM unembedded WHERE seq IN (SELECT seq FROM json_each(?) CROSS JOIN messages"
-                " ON seq = json_extract(value, '$[0]')"
+                "DELETE FROM unembedded WHERE seq IN (SELECT seq FROM json_each(?)"
+                " CROSS JOIN messages ON seq = json_extract(value, '$[0]')"
                 " WHERE substr(text, 1, ?) = json_extract(value, '$[2]'))"
                 " AND (SELECT value FROM state WHERE key = 'embeddings') = ? RETURNING seq",
                 json.dumps([tuple(row) for row in rows]), EMBEDDED_CHARACTERS, self._embedder.name,

@@ -5,6 +5,8 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from filelock import BaseFileLock, FileLock
+
 from shared.store.database import Session, Store
 
 Progress = Callable[[int], None]  # told how many more are done
@@ -58,3 +60,22 @@ async def rebuild(store: Store, progress: Progress) -> None:
             return
         last = max(seq for (seq,) in rows)
         progress(len(rows))
+
+
+def import_lock(store: Store) -> BaseFileLock:
+    return FileLock(store.path.with_suffix(".importing"), mode=0o600)
+
+
+async def take_back(store: Store) -> None:
+    """Remove what an import added before it was cut short. Hold the import lock."""
+    for first, last in await store.read("SELECT first, last FROM importing"):
+        async with brief_transaction(store) as db:
+            removed = await db.run(
+                "DELETE FROM messages WHERE seq BETWEEN ? AND ? RETURNING conversation", first, last
+            )
+            await db.run_many(
+                "DELETE FROM conversations WHERE id = ?1"
+                " AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = ?1)",
+                {tuple(row) for row in removed},
+            )
+            await db.run("DELETE FROM importing WHERE first = ?", first)

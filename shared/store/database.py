@@ -4,7 +4,13 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+)
 from pathlib import Path
 from typing import Any
 
@@ -70,11 +76,11 @@ class Store:
             return await self._writer.run(sql, *values)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Session]:
+    async def transaction(self, *, locking: bool = True) -> AsyncIterator[Session]:
         """Every other write waits meanwhile, so await nothing but the session inside."""
         async with self._writing:
             try:
-                await self._writer.run("BEGIN IMMEDIATE")
+                await self._writer.run("BEGIN IMMEDIATE" if locking else "BEGIN")
                 yield self._writer
                 await self._writer.run("COMMIT")
             except BaseException:
@@ -87,6 +93,9 @@ class Store:
 
     async def put(self, key: str, value: str) -> None:
         await self.write("INSERT OR REPLACE INTO state VALUES (?, ?)", key, value)
+
+    async def count(self, table: str) -> int:
+        return int((await self.read(f"SELECT count(*) FROM {table}"))[0][0])
 
     async def connect(self) -> Session:
         """A further connection, for slow reads. It closes with the store."""
@@ -178,6 +187,12 @@ async def open_store(path: Path) -> AsyncIterator[Store]:
     async with store._connections:
         await store._open()
         yield store
+
+
+def existing_store(path: Path) -> AbstractAsyncContextManager[Store]:
+    if not path.exists():
+        raise SetupError(f"There is no {path}. Run this in the team folder.")
+    return open_store(path)
 
 
 def create_private(path: Path) -> None:

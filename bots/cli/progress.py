@@ -1,0 +1,21 @@
+"""A progress bar on stderr, where that is a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: int | None, hidden: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with how many more are done."""
+    if hidden or not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.advance(task, done)
