@@ -9,10 +9,10 @@ import time
 
 from rich.console import Console
 from rich.progress import Progress
-from shared.recall.index import Index
 
 from shared.errors import SetupError
 from shared.memory.forgetting import Erasure, count, erase
+from shared.recall.index import Index
 from shared.settings import load_settings
 from shared.store.database import Store, open_store
 
@@ -70,8 +70,13 @@ async def _forget(args: argparse.Namespace) -> int:
             task = bar.add_task("Erasing", total=total)
             erased = await erase(store, erasure, time.time(), lambda n: bar.advance(task, n))
             bar.add_task("Scrubbing the file", total=None)
-            await Index(settings, store, None).scrub()
+            scrubbed = await Index(settings, store, None).scrub()
     print(f"Erased {_messages(erased)}.")
+    if not scrubbed:
+        raise SetupError(
+            "Their text is still in the store's WAL, as a backup, export or other program is"
+            " reading it. The running team, or its next start, finishes the scrub."
+        )
     return 0
 
 

@@ -83,12 +83,11 @@ async def _erase_messages(db: Session, seqs: list[int], now: float) -> None:
     # Where Discord's clock is ahead of ours, the bar by time misses the newest messages.
     await db.run(f"INSERT OR IGNORE INTO erased SELECT id {doomed} AND at >= ?2", batch, now)
     await db.run(f"DELETE FROM checked WHERE message IN (SELECT id {doomed})", batch)
-    places = await db.run(f"DELETE {doomed} RETURNING conversation", batch)
-    await db.run_many(
-        "UPDATE conversations SET name = ''"
-        " WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = ?1)",
-        {tuple(row) for row in places},
-    )
+    places = {tuple(row) for row in await db.run(f"DELETE {doomed} RETURNING conversation", batch)}
+    emptied = "id = ?1 AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = ?1)"
+    # A live conversation is still needed, but a later import has to choose its own audience.
+    await db.run_many(f"DELETE FROM conversations WHERE {emptied} AND kind LIKE '%import'", places)
+    await db.run_many(f"UPDATE conversations SET name = '' WHERE {emptied}", places)
 
 
 async def _erase_requests(store: Store, erasure: Erasure) -> None:

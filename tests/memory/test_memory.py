@@ -1,8 +1,10 @@
+import time
 from dataclasses import replace
 
 import pytest
 
 from shared.memory.audience import alone
+from shared.memory.forgetting import Erasure, erase
 from shared.memory.notes import NOTES_LIMIT, NoteRefused
 from shared.records import Attachment, Conversation, Kind, Reader
 from tests.memory.conftest import (
@@ -190,3 +192,12 @@ async def test_text_read_from_an_attachment_goes_when_the_attachment_does(brain)
     await brain.store.write("INSERT INTO attachment_texts VALUES (?, 0, 'hunter2')", message.id)
     await brain.record(GENERAL, replace(message, attachments=(), edited=message.at + 1))
     assert not await brain.store.read("SELECT * FROM attachment_texts")
+
+
+async def test_an_import_that_comes_again_unopened_is_closed(brain):
+    opened = Conversation("wiki", Kind.OPEN_IMPORT)
+    await brain.say(opened, PRICE)
+    assert PRICE in await brain.recall(GENERAL, QUESTION)
+    await erase(brain.store, Erasure(conversation=opened.id), time.time())
+    await brain.say(replace(opened, kind=Kind.IMPORT), PRICE)
+    assert not await brain.recall(GENERAL, QUESTION)

@@ -3,6 +3,10 @@ CREATE TABLE arrivals (seq INTEGER PRIMARY KEY AUTOINCREMENT, conversation TEXT 
 CREATE TRIGGER conversation_arrives AFTER INSERT ON conversations BEGIN
     INSERT INTO arrivals VALUES (NULL, new.id);
 END;
+CREATE TRIGGER conversation_moves AFTER UPDATE OF kind, server, parent, person ON conversations BEGIN
+    DELETE FROM arrivals WHERE conversation = old.id;
+    INSERT INTO arrivals VALUES (NULL, new.id);
+END;
 CREATE TRIGGER conversation_leaves AFTER DELETE ON conversations BEGIN
     DELETE FROM arrivals WHERE conversation = old.id;
 END;
