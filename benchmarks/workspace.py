@@ -22,6 +22,7 @@ CALLS = [
     ("search_files", {"pattern": "refreshToken", "path": "**/*.go"}),
     ("list_files", {}),
     ("list_files", {"path": "**/file7.go"}),
+    ("list_files", {"path": "**/*.go"}),
     ("read_file", {"path": "pkg0/sub0/file7.go"}),
     ("git_log", {}),
     ("git_diff", {}),
@@ -33,8 +34,8 @@ def make_repository(folder, files):
     """Source files of about 4 KB, 50 to a folder, and a last commit that changes one."""
     chance = random.Random(1)
     words = ["".join(chance.choices("abcdefghijklmnop", k=8)) for _ in range(5000)]
-    functions = ["func {}({} int) error {{\n\treturn {}.{}({})\n}}\n".format(*chance.sample(words, 5))
-                 for _ in range(20_000)]  # fmt: skip
+    function = "func {}({} int) error {{\n\treturn {}.{}({})\n}}\n"
+    functions = [function.format(*chance.sample(words, 5)) for _ in range(20_000)]
     for number in range(files):
         file = folder / f"pkg{number // 1000}/sub{number // 50}/file{number}.go"
         file.parent.mkdir(parents=True, exist_ok=True)

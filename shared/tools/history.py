@@ -35,7 +35,7 @@ class History:
         compare = ("diff-tree", "-r", *_PLAIN, old, new) if new else ("diff-index", *_PLAIN, old)
         names = await git.fields(*compare, "--no-renames", "--name-only", "-z", "--", *scope)
         changed = [git.top / name for name in names]
-        hidden = await self._hidden(git, changed, compare, new) if changed else set()
+        hidden = await self._hidden(git, changed, compare, [new or "HEAD", old])
         # Naming a file that became a folder would bring in everything below it.
         above_hidden = {folder for file in hidden for folder in file.parents}
         allowed = [file for file in changed if file not in hidden and file not in above_hidden]
@@ -63,16 +63,15 @@ class History:
         return git, git.literal([path])
 
     async def _hidden(
-        self, git: Git, changed: list[Path], compare: tuple[str, ...], new: str
+        self, git: Git, changed: list[Path], compare: tuple[str, ...], ends: list[str]
     ) -> set[Path]:
         """A private file is also private under the names that it had before, or moves to here."""
         moves = ("-M", "--diff-filter=R", "--name-status", "-z")
-        later = await git.fields(
-            "log", "--format=", *_PLAIN, *moves, f"{new or 'HEAD'}..HEAD", "--"
-        )
-        staged = await git.fields("diff-index", "--cached", *_PLAIN, *moves, "HEAD", "--")
+        since = await git.fields("diff-index", "--cached", *_PLAIN, *moves, "HEAD", "--")
+        for end in ends:
+            since += await git.fields("log", "--format=", *moves, "HEAD", *ends, f"^{end}", "--")
         here = await git.fields(*compare, *moves, "--")
-        newest_first = _renames(git, staged + later + here)
+        newest_first = _renames(git, since + here)
         named = {*changed, *(name for rename in newest_first for name in rename)}
         hidden = await self._fence.private(named)
         for before, after in newest_first:

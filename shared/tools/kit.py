@@ -82,12 +82,10 @@ class Kit:
 
     async def _acted_before(self) -> set[str]:
         """A turn that resumes after a crash starts over, and its model remembers no call."""
-        rows = await self._store.write(
-            "UPDATE tool_calls SET outcome = iif(outcome IN (?, ?), ?, outcome) WHERE turn = ?"
-            " RETURNING tool, acted",
-            Outcome.WAITING, Outcome.RUNNING, Outcome.INTERRUPTED, self._errand.reader.turn,
-        )  # fmt: skip
-        return {row["tool"] for row in rows if row["acted"]}
+        rows = await self._store.read(
+            "SELECT tool FROM tool_calls WHERE turn = ? AND acted", self._errand.reader.turn
+        )
+        return {row["tool"] for row in rows}
 
     async def _call(self, call: ToolCall, in_doubt: set[str]) -> str:
         name = self._known_name(call)

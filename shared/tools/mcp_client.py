@@ -67,11 +67,10 @@ class Connection:
         try:
             async with asyncio.timeout(self._config.timeout_seconds):
                 result = await self._client.call_tool(tool, arguments)
-        except SessionNotFoundError:
+        except (TimeoutError, ConnectionClosedError, SessionNotFoundError) as error:
             self.close()
-            raise NotSent("The server dropped the session. The call did not run.") from None
-        except (TimeoutError, ConnectionClosedError) as error:
-            self.close()
+            if isinstance(error.__cause__ or error, SessionNotFoundError | httpx2.ConnectError):
+                raise NotSent("The server is down, so the call did not run.") from None
             fault = "did not answer in time" if isinstance(error, TimeoutError) else "stopped"
             raise OutcomeUnknown(
                 f"The server {fault} and is being restarted. The call may or may not have run."

@@ -12,13 +12,14 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from shared.errors import SetupError, closest, read_text
-from shared.settings import Settings, Url
+from shared.settings import Settings
 
 CONFIG_LIMIT = 256 << 10
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
-_SECRET_NAME = "token|key|secret|passw|auth|credential|cookie"
+_SECRET_NAME = "token|key|secret|passw|auth(?!or[^i])|credential|cookie"
 _SECRET_VALUE = re.compile(
-    rf"""(?:{_SECRET_NAME})[\w-]*[=:\s]+(?:bearer |basic |token )?([^\s&"']+)|://[^:/@\s]*:(\S+)@""",
+    rf"(?:{_SECRET_NAME})[\w-]*[=:\s]+(?:bearer |basic |token )?(?!-)([^\s&\"']+)"  # --token X
+    r"|://[^:/@\s]*:(\S+)@",  # a password in an address
     re.IGNORECASE,
 )
 
@@ -26,13 +27,18 @@ _SECRET_VALUE = re.compile(
 class ServerConfig(BaseModel):
     """Keys of other clients are ignored. That includes their lists of approved tools."""
 
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        frozen=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        str_strip_whitespace=True,
+    )
 
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
     cwd: str = ""
-    url: Url | None = None
+    url: str = ""
     headers: dict[str, str] = {}
     type: str = ""
     disabled: bool = False
@@ -75,6 +81,11 @@ class McpConfig:
             raise SetupError(f"{where}: `{key}` is not valid: {remedy}.") from None
         if bool(config.command) == bool(config.url):
             raise SetupError(f"{where}: give either `command` or `url`.")
+        if config.url and not re.fullmatch(r"(?i)https?://\S+", config.url):
+            raise SetupError(f"{where}: write a `url` that starts with http:// or https://.")
+        for key, value in config.headers.items():
+            if not (value.isascii() and value.isprintable()):
+                raise SetupError(f"{where}: `{key}` holds a character outside ASCII. Retype it.")
         if config.type.lower() == "sse":
             raise SetupError(f"{where}: SSE is not supported. Give its streamable HTTP address.")
         self._secrets.update(filter(_may_be_secret, _written_secrets(config)))
@@ -122,7 +133,7 @@ def _written_secrets(config: ServerConfig) -> Iterator[str]:
     """Files from other clients often hold their keys in plain sight."""
     pairs = [*config.env.items(), *config.headers.items()]
     yield from (value for name, value in pairs if re.search(_SECRET_NAME, name, re.IGNORECASE))
-    for text in (" ".join(config.args), config.url or "", *map("=".join, pairs)):
+    for text in (" ".join(config.args), config.url, *map("=".join, pairs)):
         for named, password in _SECRET_VALUE.findall(text):
             yield from (named or password, unquote(named or password))
 

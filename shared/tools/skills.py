@@ -99,7 +99,7 @@ def read_skill_file(file: Path) -> Skill:
         mark = getattr(error, "problem_mark", None)
         raise SetupError(
             f"{file}, line {mark.line + 1 if mark else 1}: the front matter is not valid YAML. "
-            "Quote a value that holds a colon."
+            "Quote a value that holds a colon, and retype a line that was pasted."
         ) from None
     fields = {str(k).lower(): v for k, v in written.items()} if isinstance(written, dict) else {}
     name, description = fields.get("name") or file.parent.name, fields.get("description")

@@ -17,7 +17,7 @@ from shared.souls.roster import Roster
 from shared.souls.soul import Soul
 from shared.store.database import Store
 from shared.tools.fence import Fence
-from shared.tools.kit import Kit
+from shared.tools.kit import Kit, Outcome
 from shared.tools.mcp_config import McpConfig
 from shared.tools.mcp_server import Server
 from shared.tools.skills import Skills, SkillShelf, read_skill_file, skill_files
@@ -28,6 +28,8 @@ from shared.tools.workspace import Workspace
 __all__ = ["CallRecord", "Errand", "Kit", "Toolbox"]
 
 log = logging.getLogger(__name__)
+
+TOOLS_LIMIT = 128  # in one prompt: OpenAI refuses more
 
 _WORKSPACE = "You can read a project, your workspace. Look before you guess. Paths are relative."
 _UNAVAILABLE = "{} cannot be reached right now. Say so if you need it."
@@ -86,13 +88,17 @@ class Toolbox:
             offered = await self._mcp_tools(name, patterns, soul)
             tools += offered
             briefing += [] if offered else [_UNAVAILABLE.format(f"The tool server {name}")]
+        if len(tools) > TOOLS_LIMIT:
+            self._report(f"{soul.path}: only {TOOLS_LIMIT} tools fit. List fewer, as server/tool.")
         text = self._redact("\n".join(briefing))
-        return Kit(tools, text, team.files, errand, self._store, self._redact)
+        return Kit(tools[:TOOLS_LIMIT], text, team.files, errand, self._store, self._redact)
 
     async def calls(self, turn: int) -> list[CallRecord]:
         rows = await self._store.read(
-            "SELECT tool, outcome, seconds FROM tool_calls WHERE turn = ? ORDER BY id", turn
-        )
+            "SELECT tool, iif(outcome IN (?, ?) AND state != 'running', ?, outcome), seconds"
+            " FROM tool_calls JOIN turns ON turns.id = turn WHERE turn = ? ORDER BY tool_calls.id",
+            Outcome.WAITING, Outcome.RUNNING, Outcome.INTERRUPTED, turn,
+        )  # fmt: skip
         return [CallRecord(*row) for row in rows]
 
     @cached_property

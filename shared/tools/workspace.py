@@ -14,9 +14,11 @@ LIST_LIMIT = 300
 MATCH_LIMIT = 100
 MATCHES_PER_FILE = 20
 PATTERN_LIMIT = 1000
+_NOWHERE = "\x01agenthub\x02"  # the files that lack it are all files, the empty ones too
 _HIT = re.compile(rb"([^\0]+)\0(\d+)\0([^\n]*)\n")
 # Secrets are left out of the search itself, or its duration could tell what they hold.
 _UNSEARCHED = [f":(exclude,icase,glob)**/{name}" for name in SECRET_NAMES]
+_UNSEARCHED += [f"{spec}/**" for spec in _UNSEARCHED if "/." in spec or spec.endswith(".git")]
 
 
 class Workspace:
@@ -37,7 +39,7 @@ class Workspace:
 
     async def list_files(self, path: str = "") -> str:
         if "*" in path:
-            git, output = await self._grep(path, "-l", "-e", "")
+            git, output = await self._grep(path, "-aLF", "-e", _NOWHERE)
             names = os.fsdecode(output).split("\0")[:-1][: LIST_LIMIT * 3]
             found = await self._without_private([git.top / name for name in names])
         else:

@@ -68,7 +68,9 @@ class Desk:
             "INSERT INTO requests " + await self._blank("requests") + " RETURNING id"
         )
         ((turn,),) = await self.store.write(
-            "INSERT INTO turns " + await self._blank("turns", request=request) + " RETURNING id"
+            "INSERT INTO turns "
+            + await self._blank("turns", request=request, state="'running'")
+            + " RETURNING id"
         )
         return turn
 

@@ -79,12 +79,22 @@ async def test_calls_and_approvals(desk_with, home, stdio, start_http, journal, 
 async def test_a_server_gets_only_its_own_secrets(desk_with, home, stdio, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", API_KEY)
     env = {"A": "${HUB_PAT}", "API_KEY": "typed-in-plain", "MODE": "${UNSET:-production}", "N": 3}
+    env |= {"GIT_AUTHOR_NAME": "Ana Lopez", "DB": "postgres://ana:pass-word@localhost/db"}
     configure(home, stdio, env=env, free=["variable"])
     desk = await desk_with("mcp: [ops/variable, ops/odd.*]", HUB_PAT=TOKEN)
     kit = await desk.kit()
     names = [*env, "OPENAI_API_KEY", "HUB_PAT"]
     results = await kit.run([call("ops__variable", name=name) for name in names])
-    assert results == ["[secret]", "[secret]", "production", "3", "unset", "unset"]
+    assert results == [
+        "[secret]",
+        "[secret]",
+        "production",
+        "3",
+        "Ana Lopez",
+        "postgres://ana:[secret]@localhost/db",
+        "unset",
+        "unset",
+    ]
     odd, _ = [schema["function"]["name"] for schema in kit.schemas]
     assert odd.startswith("_ops__odd_name_")
     assert "no such tool" in await desk.use("ops__echo", text="x")
@@ -125,6 +135,7 @@ async def test_a_resumed_turn_repeats_no_effect_unasked(desk_with, home, stdio, 
     again, other = await resumed.run([call("ops__deploy", target="A"), call("ops__echo", text="x")])
     assert again.startswith("Not run") and other == "x"
     assert [each.tool for each in desk.asked] == ["ops__deploy (again: it may have run already)"]
+    await desk.store.write("UPDATE turns SET state = 'done'")
     assert [outcome for _, outcome in await desk.outcomes()] == [
         "interrupted", "interrupted", "denied", "done"
     ]  # fmt: skip
@@ -153,6 +164,7 @@ async def test_a_server_that_cannot_start_is_logged_without_its_secret(desk_with
         ('{"mcpServers": {"ops": {"command": "x", "env": {"A": "${NONE}"}}}}', "Set NONE in .env"),
         ('{"mcpServers": {"ops": {"url": "localhost:1"}}}', "starts with http://"),
         ('{"mcpServers": {"ops": {"url": "http://localhost", "type": "sse"}}}', "streamable HTTP"),
+        ('{"mcpServers": {"ops": {"url": "http://localhost", "headers": {"A": "é"}}}}', "ASCII"),
     ],
 )
 async def test_a_bad_file_names_its_fault(desk_with, home, text, message):

@@ -112,6 +112,17 @@ async def test_no_spelling_of_a_path_leaves_the_folder(desk, project):
     assert "package main" in await desk.use("read_file", path=str(project / "main.go"))
 
 
+async def test_a_glob_lists_empty_and_binary_files(desk, project):
+    write(project, {"art/empty.png": "", "art/logo.png": b"\0"})
+    assert await desk.use("list_files", path="*.png") == "art/empty.png\nart/logo.png"
+
+
+async def test_secrets_are_not_even_searched(desk, project):
+    """If they were, the hint about more matches would tell what they hold."""
+    write(project, dict.fromkeys([".env", ".aws/credentials", "a/.SSH/b/c"], "hunter2\n" * 300_000))
+    assert await desk.use("search_files", pattern="^hunter2") == "No matches."
+
+
 async def test_absent_and_forbidden_look_the_same(desk):
     forbidden = await desk.use("read_file", path="debug.log")
     assert forbidden == (await desk.use("read_file", path="other.txt")).replace(
@@ -218,7 +229,12 @@ async def test_a_private_file_stays_private_under_its_earlier_names(desk, projec
     for number in range(4):
         diff = await desk.use("git_diff", commit=f"HEAD~{number}")
         assert SECRET not in diff and not diff.startswith("Error")
-    assert "rename to new.go" in await desk.use("git_diff", commit="HEAD")
+    git(project, "rm", "-q", "third.log")
+    commit(project, {})
+    for span in ("HEAD~4..HEAD", "HEAD..HEAD~4"):
+        diff = await desk.use("git_diff", commit=span)
+        assert SECRET not in diff and "rename to" in diff
+    assert "rename to new.go" in await desk.use("git_diff", commit="HEAD~1")
 
 
 async def test_deleted_private_files_stay_out_of_history(desk, project):
