@@ -27,6 +27,7 @@ CALLS = [
     ("git_log", {}),
     ("git_diff", {}),
     ("git_diff", {"commit": "HEAD"}),
+    ("git_diff", {"commit": "HEAD~1"}),  # it added every file
 ]
 
 

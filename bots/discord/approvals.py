@@ -65,6 +65,9 @@ def hear_approvals(client: commands.Bot, fleet: Fleet) -> None:
 
 
 async def ask_approval(fleet: Fleet, channel: discord.abc.Messageable, approval: Approval) -> bool:
+    person = channel.recipient if isinstance(channel, discord.DMChannel) else None
+    if person and not fleet.is_approver(person.id):
+        return False  # nobody who sees the buttons could press them
     key = secrets.token_hex(8)
     verdict = _waiting[key] = asyncio.get_running_loop().create_future()
     # A task of its own outlives /stop, to take the buttons down.

@@ -54,11 +54,8 @@ class Fence:
     async def private(self, paths: Collection[Path]) -> set[Path]:
         """Those that are secret by name or ignored by git. They need not exist any more."""
         private, by_repository = await asyncio.to_thread(self._sort, paths)
-        for folder, held in by_repository.items():
-            git = self.git(folder)
-            # "./" keeps a name that starts with a colon from being read as a pathspec's magic.
-            names = {f"./{git.name(path)}": path for path in held}
-            stdin = os.fsencode("\0".join(names))
+        for top, names in by_repository.items():
+            git, stdin = self.git(top), os.fsencode("\0".join(names))
             ignored = await git.fields("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin)
             private.update(names[name] for name in ignored)
         return private
@@ -76,7 +73,7 @@ class Fence:
         )  # fmt: skip
         return {git.top / name.removeprefix(f"{at}:" if at else "") for name in names}
 
-    def _sort(self, paths: Collection[Path]) -> tuple[set[Path], dict[Path, list[Path]]]:
+    def _sort(self, paths: Collection[Path]) -> tuple[set[Path], dict[Path, dict[str, Path]]]:
         """The plainly private paths, and the rest under each repository that has a say in them."""
 
         @cache
@@ -89,15 +86,17 @@ class Fence:
         def is_linked(folder: Path) -> bool:
             return Path(os.path.realpath(folder)) != folder
 
-        private, by_repository = set(), defaultdict(list)
+        private = set()
+        by_repository: dict[Path, dict[str, Path]] = defaultdict(dict)
         for path in paths:
             own = _folded(str(path)).startswith(self._own)
             names = path.parts[len(Path(os.path.commonpath([path, self.root])).parts) :]
             if own or any(map(_SECRET_NAME.match, names)) or is_linked(path.parent):
                 private.add(path)
             elif path != self.root:
-                for repository in repositories(path.parent):
-                    by_repository[repository].append(path)
+                for top in repositories(path.parent):
+                    # Without "./", git would read a leading colon as a pathspec's magic.
+                    by_repository[top][f"./{path.relative_to(top).as_posix()}"] = path
         return private, by_repository
 
 

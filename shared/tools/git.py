@@ -25,6 +25,7 @@ _ENVIRONMENT = {
 _CONFIG = {
     "core.fsmonitor": "",
     "core.hooksPath": os.devnull,
+    "core.preloadIndex": "false",  # its 20 threads would starve the event loop
     "core.quotePath": "false",
     "color.ui": "never",
     "log.showSignature": "false",

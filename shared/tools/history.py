@@ -1,5 +1,6 @@
 """A workspace's commits and diffs, behind the same fence as its files."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -12,6 +13,7 @@ FILES_IN_A_DIFF = 100
 # No colon (`rev:path`), no leading dash (an option), and no braces (`^{tree}`).
 _REVISION = re.compile(r"\w[\w./~^+-]{0,200}")
 _NO_CHANGES = "No changes in files that may be read."
+_NOT_WHOLE = "[This is not the whole diff. Give a path.]"
 _PLAIN = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=all", "--no-color")
 
 
@@ -33,27 +35,26 @@ class History:
         if not new:
             await git.disarm_filters()
         compare = ("diff-tree", "-r", *_PLAIN, old, new) if new else ("diff-index", *_PLAIN, old)
-        names = await git.fields(*compare, "--no-renames", "--name-only", "-z", "--", *scope)
-        changed = [git.top / name for name in names]
+        names = await _changed(git, compare, scope, working=not new)
+        changed = [git.top / name for name in names[: FILES_IN_A_DIFF * 10]]
         hidden = await self._hidden(git, changed, compare, [new or "HEAD", old])
+        allowed = [file for file in changed if file not in hidden]
         # Naming a file that became a folder would bring in everything below it.
-        above_hidden = {folder for file in hidden for folder in file.parents}
-        allowed = [file for file in changed if file not in hidden and file not in above_hidden]
-        files = allowed[:FILES_IN_A_DIFF]
+        listed = "\0" + "\0".join(names)
+        files = [file for file in allowed[:FILES_IN_A_DIFF] if f"\0{git.name(file)}/" not in listed]
         for version in (old, new):
             keys = await self._fence.keys(files, git, version)
             files = [file for file in files if file not in keys]
+        more = len(allowed) > FILES_IN_A_DIFF or len(names) > len(changed)
         if not files:
-            return _NO_CHANGES
+            return _NOT_WHOLE if more else _NO_CHANGES
         root = self._fence.root
         relative = [f"--relative={git.name(root)}/"] if git.top in root.parents else []
         patch = await git.run(*compare, "-p", "-M", *relative, "--", *git.literal(files))
         if new and ".." not in commit:
             patch = await git.run("log", "-n1", "--format=%h %as %an%n%B", new, "--") + patch
         text = patch.rpartition(b"\n")[0].decode(errors="replace")  # a line may have been cut
-        if len(allowed) > FILES_IN_A_DIFF or len(text) > RESULT_LIMIT:
-            text += "\n[This is not the whole diff. Give a path.]"
-        return text or _NO_CHANGES
+        return f"{text}\n{_NOT_WHOLE}" if more or len(text) > RESULT_LIMIT else text
 
     async def _open(self, written: str) -> tuple[Git, list[str]]:
         path = await self._fence.admit(written, must_exist=False)
@@ -65,23 +66,38 @@ class History:
     async def _hidden(
         self, git: Git, changed: list[Path], compare: tuple[str, ...], ends: list[str]
     ) -> set[Path]:
-        """A private file is also private under the names that it had before, or moves to here."""
+        """A private file is also private under its earlier names, and under one it gets here."""
         moves = ("-M", "--diff-filter=R", "--name-status", "-z")
         since = await git.fields("diff-index", "--cached", *_PLAIN, *moves, "HEAD", "--")
         for end in ends:
             since += await git.fields("log", "--format=", *moves, "HEAD", *ends, f"^{end}", "--")
         here = await git.fields(*compare, *moves, "--")
-        newest_first = _renames(git, since + here)
-        named = {*changed, *(name for rename in newest_first for name in rename)}
-        hidden = await self._fence.private(named)
-        for before, after in newest_first:
-            if after in hidden:
-                hidden.add(before)
-        return hidden | {after for before, after in _renames(git, here) if before in hidden}
+        aliases = await asyncio.to_thread(_aliases, git, changed, since, here)
+        private = await self._fence.private(set().union(*aliases.values()))
+        return {file for file in changed if aliases[file] & private}
 
 
-def _renames(git: Git, fields: list[str]) -> list[tuple[Path, Path]]:
-    return [(git.top / a, git.top / b) for a, b in zip(fields[1::3], fields[2::3], strict=True)]
+async def _changed(
+    git: Git, compare: tuple[str, ...], scope: list[str], *, working: bool
+) -> list[str]:
+    if not working:
+        return await git.fields(*compare, "--no-renames", "--name-only", "-z", "--", *scope)
+    # --name-only goes by timestamps, so after a copy it would name every file.
+    counts = await git.fields(*compare, "--no-renames", "--numstat", "-z", "--", *scope)
+    return [line.split("\t", 2)[2] for line in counts]
+
+
+def _aliases(
+    git: Git, files: list[Path], since: list[str], here: list[str]
+) -> dict[Path, set[Path]]:
+    """Each file's names. `since` and `here` hold renames as status, old name, new name."""
+    later: dict[str, set[str]] = {}
+    renames = since + here  # the newest first
+    for before, after in zip(renames[1::3], renames[2::3], strict=True):
+        later.setdefault(before, set()).update({after, *later.get(after, ())})
+    for before, after in zip(here[1::3], here[2::3], strict=True):
+        later.setdefault(after, set()).add(before)
+    return {f: {f, *(git.top / name for name in later.get(git.name(f), ()))} for f in files}
 
 
 async def _ends(git: Git, written: str) -> tuple[str, str]:

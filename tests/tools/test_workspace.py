@@ -209,6 +209,16 @@ async def test_history_of_a_subfolder_stays_in_it(desk, project):
         assert "+package next" in diff and SECRET not in diff
 
 
+async def test_touched_files_do_not_crowd_a_change_out_of_the_diff(desk, project):
+    commit(project, {f"a/{number}.go": "package a\n" for number in range(150)})
+    for file in (project / "a").iterdir():
+        os.utime(file, (1, 1))
+    assert await desk.use("git_diff") == "No changes in files that may be read."
+    write(project, {"main.go": "package next\n"})
+    assert (await desk.use("git_diff")).endswith("+package next")
+    assert (await desk.use("git_diff", commit="HEAD")).endswith("Give a path.]")
+
+
 async def test_only_commits_can_be_named(desk, project):
     commit(project, {})
     blob, tree = git(project, "rev-parse", "HEAD:.env", "HEAD:build").split()
