@@ -10,6 +10,8 @@ from cogs.convert import conversation_of, language_in
 from cogs.fleet import Fleet
 from shared.phrases import Language, Phrase
 from shared.records import Conversation
+from shared.souls.soul import Soul
+from shared.text.names import Names
 from shared.text.split import split
 
 if TYPE_CHECKING:
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 
 MESSAGE_LIMIT = 2000
 _PRIVATE_MESSAGES = 5
+_CHOICES = 25
 
+NO_SUCH_AGENT = Phrase("Choose one agent: {names}.", "请选择一位成员：{names}。")
 NOT_ALLOWED = Phrase(
     "You may not ask this team here. Its operator decides who may, and where.",
     "你不能在这里使用这个团队。谁能用、在哪里用，由运营者决定。",
@@ -41,7 +45,7 @@ class HubCog(commands.Cog):
     def __init__(self, team: "Team", fleet: Fleet, agent: str) -> None:
         self.team, self.fleet, self.agent = team, fleet, agent
 
-    async def interaction_check(self, interaction: discord.Interaction) -> bool:  # type: ignore[override]
+    async def interaction_check(self, interaction: discord.Interaction) -> bool:
         if await self.fleet.may_ask(interaction.user, interaction.channel):
             return True
         await self.tell(interaction, NOT_ALLOWED.say(self.language(interaction)))
@@ -53,6 +57,28 @@ class HubCog(commands.Cog):
 
     def conversation(self, interaction: discord.Interaction) -> Conversation:
         return conversation_of(interaction.channel, self.fleet, interaction.user.id)
+
+    async def soul_named(self, interaction: discord.Interaction, typed: str) -> Soul | None:
+        """Autocomplete only suggests, so anything may have been typed. None has been answered."""
+        roster, here = self.team.souls.current(), self.conversation(interaction)
+        written = typed if typed.startswith("<@") else "@" + typed.strip().lstrip("@＠")
+        stages = Names(roster, self.fleet.surface.presence(here)).addressed(written).stages
+        if len(stages) == 1 and len(stages[0]) == 1:
+            return roster.souls[stages[0][0]]
+        names = ", ".join(soul.name for soul in roster.souls.values())
+        await self.tell(interaction, NO_SUCH_AGENT.say(self.language(interaction), names=names))
+        return None
+
+    async def agent_choices(
+        self, interaction: discord.Interaction, typed: str
+    ) -> list[app_commands.Choice[str]]:
+        if not await self.fleet.may_ask(interaction.user, interaction.channel):
+            return []
+        return [
+            app_commands.Choice(name=soul.name, value=soul.id)
+            for soul in self.team.souls.current().souls.values()
+            if typed.casefold() in " ".join([soul.id, soul.name, *soul.aliases]).casefold()
+        ][:_CHOICES]
 
     async def tell(
         self, interaction: discord.Interaction, text: str, view: discord.ui.View | None = None

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import discord
 
-from cogs.fleet import Fleet, GuildPlace, category_of
+from cogs.fleet import Fleet, GuildPlace, Person, category_of
 from shared.phrases import Language, language_of
 from shared.records import Attachment, Author, Conversation, Heard, Kind, Message, Voice
 
@@ -78,20 +79,26 @@ def message_of(message: discord.Message, fleet: Fleet) -> Message:
 
 
 def heard_of(message: discord.Message, fleet: Fleet, *, allowed: bool) -> Heard:
-    channel, replied = message.channel, replied_message(message)
-    replied_author = author_of(replied, fleet) if replied else None
-    roles = message.author.roles[:0:-1] if isinstance(message.author, discord.Member) else []
-    return Heard(
-        message=message_of(message, fleet),
-        conversation=conversation_of(channel, fleet, message.author.id),
+    replied = replied_message(message)
+    author = author_of(replied, fleet) if replied else None
+    return replace(
+        heard_in(message.channel, message.author, message_of(message, fleet), fleet),
         raw=_own_words(message),
-        language=language_of(message.content, language_in(message.guild, fleet)),
-        roles=tuple(str(role.id) for role in roles),
-        category=str(category_of(channel) or "") if isinstance(channel, GuildPlace) else "",
-        replied_agent=(
-            replied_author.id if replied_author and replied_author.voice == Voice.AGENT else ""
-        ),
+        replied_agent=author.id if author and author.voice == Voice.AGENT else "",
         allowed=allowed,
+    )
+
+
+def heard_in(channel: object, author: Person, message: Message, fleet: Fleet) -> Heard:
+    place = channel if isinstance(channel, GuildPlace) else None
+    roles = author.roles[:0:-1] if isinstance(author, discord.Member) else []
+    return Heard(
+        message=message,
+        conversation=conversation_of(channel, fleet, author.id),
+        raw=message.text,
+        language=language_of(message.text, language_in(place.guild if place else None, fleet)),
+        roles=tuple(str(role.id) for role in roles),
+        category=str(category_of(place) or "") if place else "",
     )
 
 

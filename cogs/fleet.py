@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable
 
 import discord
@@ -11,6 +11,7 @@ from discord.ext import commands
 from cogs.retry import persistently
 from shared.settings import Settings
 from shared.souls.roster import SoulFolder
+from shared.surface import Surface
 
 INTENTS = discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True)
 
@@ -29,11 +30,16 @@ def owners_of(application: discord.AppInfo) -> set[int]:
 
 
 class Fleet:
+    surface: Surface  # through which the cogs' calls on the team are answered
+
     def __init__(self, settings: Settings, souls: SoulFolder) -> None:
         self.settings, self.souls = settings, souls
+        self.bots = [agent for agent in souls.current().souls if settings.token(agent)]
         self.clients: dict[str, commands.Bot] = {}  # those that have logged in, by agent
         self.connected: set[str] = set()  # agents whose gateway is up
         self.away: set[str] = set()  # agents that Discord refused
+        # Set while an agent's client knows its servers, or never will.
+        self.settled: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self.accounts: dict[str, str] = {}  # agent -> its bot's user id
         self.owners: set[int] = set()
         self.trusted: dict[str, str] = {}  # name -> user id, of the trusted bots seen so far

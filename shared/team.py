@@ -108,8 +108,7 @@ class Team:
             log.error("A background task broke.", exc_info=error)
 
     async def _close(self) -> None:
-        with suppress(StoreError):
-            await self.dispatcher.pause()
+        await self.dispatcher.pause()
         while tasks := list(self._tasks):
             for task in tasks:
                 task.cancel()

@@ -1,6 +1,7 @@
 """Turns changes to a board into running turns, and Continue buttons on screen."""
 
 import asyncio
+import json
 import logging
 import time
 from collections.abc import AsyncIterator
@@ -9,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from shared.records import ON_DISCORD, Conversation, Kind
-from shared.store.database import Session
+from shared.store.database import Session, StoreError
 from shared.store.ledger import conversation_from
 from shared.surface import Gone, Post, Surface, Unwritable
 from shared.turns import notices
@@ -31,6 +32,7 @@ class Dispatcher:
         self.team = team
         self.running: dict[int, tuple[Speaker, asyncio.Task[None]]] = {}  # by turn
         self._announcing: set[str] = set()
+        self._paused = False
 
     @asynccontextmanager
     async def board(
@@ -95,14 +97,23 @@ class Dispatcher:
                     self._start(board.job(turn), here, surface, resumed=True)
 
     async def pause(self) -> None:
-        """On a clean exit, which must not count as a crash against the running turns."""
-        await self.team.store.write(
-            "UPDATE turns SET attempts = attempts - 1 WHERE id IN (SELECT value FROM json_each(?))",
-            str(list(self.running)),
-        )
+        """On a clean exit. Running turns stay open, and it counts as no crash against them."""
+        if self._paused:
+            return
+        self._paused, turns = True, list(self.running)
+        for _, task in self.running.values():
+            task.cancel()
+        with suppress(StoreError):
+            await self.team.store.write(
+                "UPDATE turns SET attempts = attempts - 1"
+                " WHERE id IN (SELECT value FROM json_each(?))",
+                json.dumps(turns),
+            )
 
     def _start(self, job: Job, here: Conversation, surface: Surface, *, resumed: bool) -> None:
         turn, request = job.turn, job.request
+        if self._paused:
+            return
         log.info(
             "%s agent=%s rule=%s conversation=%s request=%d used=%d/%d merged=%d",
             "resumed" if resumed else "woke", turn.agent, turn.rule, here.id, request.id,

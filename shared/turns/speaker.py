@@ -50,6 +50,9 @@ class Speaker:
         except Exception:
             log.exception("turn=%d could not be delivered", self.turn.id)
             state = State.FAILED
+            apology = Post(notices.BROKE.say(self.language), notice=True, failure=True)
+            with suppress(Exception):
+                await self.screen.finish([apology])
         finally:
             self.screen.abandon()
         await self._end(state)

@@ -1,0 +1,78 @@
+"""`agenthub run`: the team on Discord, until it is told to stop."""
+
+import argparse
+import asyncio
+import gc
+import logging
+import signal
+from contextlib import AsyncExitStack
+from typing import Any
+
+import discord
+
+from bots.discord.inbox import serve_inbox
+from bots.discord.old_history import read_old_history
+from bots.discord.scheduler import run_schedules
+from bots.discord.supervisor import Supervisor, check_tokens
+from bots.discord.surface import DiscordSurface
+from bots.logs import start_logging
+from cogs.fleet import Fleet
+from shared.proxy import proxy_for
+from shared.settings import Settings, load_settings
+from shared.souls.roster import SoulFolder
+from shared.store.database import sole_runner
+from shared.team import Team, open_team
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It takes no options: everything is in `.env` and the SOULs."""
+
+
+def main(args: argparse.Namespace) -> int:
+    settings = load_settings()
+    start_logging(settings)
+    fleet = Fleet(settings, SoulFolder(settings.home / "souls"))
+    check_tokens(fleet)
+    proxy_for(discord.http.Route.BASE, settings)  # a proxy that cannot work stops the start
+    gc.freeze()  # what is imported lives for good, so collections need not walk it
+    with sole_runner(settings.database):
+        asyncio.run(_run(settings, fleet))
+    return 0
+
+
+async def _run(settings: Settings, fleet: Fleet) -> None:
+    loop, told_to_stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(told_to_stop.set))
+    async with AsyncExitStack() as stack:
+        team = await stack.enter_async_context(open_team(settings, fleet.souls))
+        fleet.surface = DiscordSurface(fleet)
+        supervisor = Supervisor(team, fleet)
+        await team.dispatcher.recover(fleet.surface)
+        if settings.http_port:
+            from bots.http.server import serve_http
+
+            await stack.enter_async_context(serve_http(team, fleet))
+        serving = asyncio.create_task(supervisor.run())
+        stopping = asyncio.create_task(told_to_stop.wait())
+        team.spawn(_when_online(team, fleet))
+        endings: list[asyncio.Future[Any]] = [serving, stopping, team.store.failure]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        log.info("Stopping. Unfinished turns resume at the next start.")
+        await team.dispatcher.pause()  # before the clients close, or their turns would fail
+        serving.cancel()
+        await asyncio.wait([serving])
+        if team.store.failure.done():
+            raise team.store.failure.result()
+        if not serving.cancelled():
+            serving.result()
+
+
+async def _when_online(team: Team, fleet: Fleet) -> None:
+    team.spawn(serve_inbox(team, fleet))
+    while not fleet.online():  # noqa: ASYNC110 (any one of the bots will do)
+        await asyncio.sleep(0.5)
+    team.spawn(run_schedules(team, fleet))
+    team.spawn(read_old_history(team, fleet))
