@@ -64,14 +64,21 @@ def hear_approvals(client: commands.Bot, fleet: Fleet) -> None:
     client.add_listener(on_interaction)
 
 
-async def ask_approval(fleet: Fleet, channel: discord.abc.Messageable, approval: Approval) -> bool:
-    person = channel.recipient if isinstance(channel, discord.DMChannel) else None
-    if person and not fleet.is_approver(person.id):
+async def ask_approval(
+    fleet: Fleet,
+    channel: discord.abc.Messageable,
+    approval: Approval,
+    *,
+    person: str = "",
+    label: str = "",
+) -> bool:
+    """`person` is a DM's other side. `label` names an agent that uses a teammate's bot."""
+    if person and not fleet.is_approver(int(person)):
         return False  # nobody who sees the buttons could press them
     key = secrets.token_hex(8)
     verdict = _waiting[key] = asyncio.get_running_loop().create_future()
     # A task of its own outlives /stop, to take the buttons down.
-    task = asyncio.create_task(_show(channel, approval, key, verdict))
+    task = asyncio.create_task(_show(channel, approval, label, key, verdict))
     _showing.add(task)
     task.add_done_callback(_showing.discard)
     try:
@@ -91,21 +98,22 @@ def _settle(key: str, verdict: _Verdict) -> None:
 async def _show(
     channel: discord.abc.Messageable,
     approval: Approval,
+    label: str,
     key: str,
     verdict: asyncio.Future[_Verdict],
 ) -> None:
     language, arguments = approval.language, approval.arguments
     inline = len(arguments) <= INLINE_LIMIT and "```" not in arguments
-    text = _ASKING.say(language, tool=approval.tool)
+    text = label + _ASKING.say(language, tool=approval.tool)
     text += f"\n```json\n{arguments}\n```" if inline else f" {_IN_FILE.say(language)}"
     files = [] if inline else [discord.File(io.BytesIO(arguments.encode()), "arguments.json")]
     buttons = discord.ui.View()
-    for answer, label, style in (
+    for answer, word, style in (
         ("yes", _APPROVE, discord.ButtonStyle.success),
         ("no", _DENY, discord.ButtonStyle.danger),
     ):
         id = f"{PREFIX}{key}:{answer}"
-        buttons.add_item(discord.ui.Button(label=label.say(language), style=style, custom_id=id))
+        buttons.add_item(discord.ui.Button(label=word.say(language), style=style, custom_id=id))
     buttons.stop()  # `hear_approvals` takes the presses, so discord.py need not keep the view
     waiting = _WAITING.say(language, minutes=max(round(approval.seconds / 60), 1))
     nobody = discord.AllowedMentions.none()

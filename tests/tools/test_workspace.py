@@ -145,6 +145,15 @@ async def test_links_and_special_files(desk, project):
     assert "package main" in await desk.use("read_file", path="alias.go")
 
 
+@posix_only
+async def test_history_survives_a_folder_that_became_a_link(desk, project):
+    commit(project, {})
+    (project / "api").rename(project / "v2")
+    (project / "api").symlink_to("v2")
+    diff = await desk.use("git_diff", commit="HEAD")
+    assert "+package main" in diff and SECRET not in diff
+
+
 async def test_a_nested_repository_keeps_its_own_ignores(desk, project):
     commit(project / "app", {"app.swift": "let token\n", ".gitignore": "a.txt\n"}, "Start the app")
     write(project / "app", {".git/info/exclude": "b.txt\n", "a.txt": SECRET, "b.txt": SECRET})
