@@ -7,14 +7,12 @@ import re
 import sys
 import time
 
-from rich.console import Console
-from rich.progress import Progress
-
+from bots.cli.progress import progress_bar
 from shared.errors import SetupError
 from shared.memory.forgetting import Erasure, count, erase
 from shared.recall.index import Index
 from shared.settings import load_settings
-from shared.store.database import Store, open_store
+from shared.store.database import Store, existing_store
 
 _SECONDS = {"h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 _PEOPLE = """
@@ -53,9 +51,7 @@ def main(args: argparse.Namespace) -> int:
 
 async def _forget(args: argparse.Namespace) -> int:
     settings = load_settings()
-    if not settings.database.exists():
-        raise SetupError(f"There is no {settings.database}. Run this in the team folder.")
-    async with open_store(settings.database) as store:
+    async with existing_store(settings.database) as store:
         erasure = Erasure(
             await _identify(store, _PEOPLE, args.person, "person"),
             await _identify(store, _CONVERSATIONS, args.conversation, "conversation"),
@@ -65,11 +61,9 @@ async def _forget(args: argparse.Namespace) -> int:
         if not args.yes and not await _confirmed(total):
             print("Nothing was erased.")
             return 1
-        console = Console(stderr=True)
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Erasing", total=total)
-            erased = await erase(store, erasure, time.time(), lambda n: bar.advance(task, n))
-            bar.add_task("Scrubbing the file", total=None)
+        with progress_bar("Erasing", total) as advance:
+            erased = await erase(store, erasure, time.time(), advance)
+        with progress_bar("Scrubbing the file", None):
             scrubbed = await Index(settings, store, None).scrub()
     print(f"Erased {_messages(erased)}.")
     if not scrubbed:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 PAUSE = 0.5  # seconds between two calls, of the 50 a second that a bot may make
-LOOK_AGAIN = 30  # seconds, for new servers, newly readable channels and what failed
+LOOK_AGAIN = 30  # seconds, for channels that have become readable and for what failed
 _BATCH = 10  # messages in one transaction, for which a live message may have to wait
 
 
@@ -35,9 +35,13 @@ class Bookmark:
 async def read_old_history(team: "Team", fleet: Fleet) -> None:
     history = OldHistory(team, fleet)
     while team.settings.history_depth:
-        for guild in fleet.guilds():
+        guilds = fleet.guilds()
+        for guild in guilds:
             await history.read(guild)
-        await asyncio.sleep(LOOK_AGAIN)
+        for _ in range(LOOK_AGAIN):
+            if set(fleet.guilds()) - set(guilds):
+                break
+            await asyncio.sleep(1)
 
 
 class OldHistory:
