@@ -18,6 +18,7 @@ from shared.surface import Post, Surface
 from shared.text.cut import cut_middle
 from shared.text.names import Names
 from shared.text.polish import closes_unopened_reasoning, polish
+from shared.text.tags import without_reasoning
 from shared.tools.toolbox import Errand, Kit
 from shared.turns import notices
 from shared.turns.answer import Answer
@@ -162,7 +163,8 @@ class Thinking:
         repaired = self.names.repair(text, self.soul.id)
         trouble = _CUT.get(completion.finish, notices.OUT_OF_ROUNDS if completion.calls else None)
         if not text and not kit.files:
-            if not trouble and _SILENCE.search(completion.text):
+            aloud = without_reasoning(completion.text, done=True)[0]
+            if not trouble and _SILENCE.search(aloud):
                 return Answer(footnote="\n".join(self._remarks)), ()
             reason = (trouble or notices.EMPTY).say(self.language, rounds=TOOL_ROUNDS)
             return Answer(reason, failure=True), ()
