@@ -11,30 +11,41 @@ from shared.recall.tables import (
     NEAR_SECONDS,
     PLACE_BITS,
     PLACE_MASK,
-    POSTINGS,
     Bounds,
     Entry,
     Tables,
     tags,
 )
+from shared.recall.terms import terms
 
 if TYPE_CHECKING:
     from shared.recall.vectors import Nearness
 
 CANDIDATES = 50  # from each of words and meaning
-_SEEDS = 30  # the best candidates, which share their score with their neighbours
-_TERM_LIMIT = 64
+_SEEDS = 40  # the best candidates, which share their score with their neighbours
+_TERM_LIMIT = 250
+_POSTINGS, _ALL_POSTINGS = 1000, 10_000  # how many latest uses are read, of one term and of all
 _FOCUS_LIMIT = 10_000
 
-MEANING = 1.0  # against 1 for words
-TO_EARLIER, TO_LATER = (0.3, 0.2), (0.4, 0.3)
-TO_ANSWER = 0.7
-SITTING = 0.6
-SPEAKER, PLACE, PERIOD = 1.6, 2.0, 2.5
-ASKING = 0.85
-LENGTH = 0.15
-K1, B = 1.2, 0.4
-FLOOR = 0.1
+# A message's own score is up to 1 for words and 1 for meaning. These add to it:
+TO_EARLIER = (0.2, 0.25)  # shares of a seed's score, nearest neighbour first
+TO_LATER = (0.2, 0.3)
+TO_ANSWER = 0.5  # for the message after a question
+TOGETHER = 1.0  # times the share of the terms that it and the seeds beside it hold
+SITTING = 0.6  # times the best score of its place and hour
+FLOOR = 0.4
+# And these multiply it:
+SPEAKER, PLACE, PERIOD = 1.6, 3.0, 3.0
+ASKS, OPENS, DATED = 0.85, 1.25, 1.2
+LENGTH = 0.1  # an exponent
+
+K1, B = 1.2, 0.5  # BM25
+_TIME_TERMS = frozenset(
+    terms(
+        "yesterday today tonight tomorrow ago last next recently week weekend month year"
+        " monday tuesday wednesday thursday friday saturday sunday"
+    )
+)
 
 
 class Ranking:
@@ -50,8 +61,9 @@ class Ranking:
         self.entries: dict[int, Entry] = {}
         self.shared: dict[int, set[str]] = {}  # the question's terms that each entry holds
         self.similarity: dict[int, float] = {}  # 0 for the usual message, 1 for the same meaning
+        self._depth = min(_POSTINGS, _ALL_POSTINGS // (min(len(question.terms), _TERM_LIMIT) + 1))
         self._words: dict[int, float] = {}
-        self._lengths: dict[int, int] = {}
+        self._priors: dict[int, float] = {}
 
     def gather(self, wanted: int) -> None:
         question, count = self.question, max(CANDIDATES, wanted)
@@ -67,7 +79,7 @@ class Ranking:
             found = dict(zip(words, self._matches(words, focus, bounds), strict=True))
             keys += self._best_by_words(found, focus, bounds, count)
             focused = self._tables.tagged(focus, bounds, _FOCUS_LIMIT if self._nearness else count)
-            keys += focused[:count] if not question.has_subject else []
+            keys += focused[:count] if question.period or not question.has_subject else []
         if self._nearness:
             tagged = self._tables.tagged([], self._bounds, _FOCUS_LIMIT) if bounds.tags else None
             keys += self._nearness.nearest(self._bounds, tagged, count)
@@ -75,14 +87,16 @@ class Ranking:
         self._read(keys)
 
     def _matches(self, words: list[str], focus: list[str], bounds: Bounds) -> list[list[int]]:
-        return self._tables.matches([" AND ".join([f'"{w}"', *focus]) for w in words], bounds)
+        return self._tables.matches(
+            [" AND ".join([f'"{w}"', *focus]) for w in words], bounds, self._depth
+        )
 
     def _weigh(self, postings: dict[str, list[int]]) -> None:
         # Counted as if the store were never tiny, where any word would seem common.
         size = self._bounds.size + 20
         for term, keys in postings.items():
             uses: float = len(keys)
-            if uses == POSTINGS:
+            if uses == self._depth:
                 uses *= self._bounds.last / max(self._bounds.last - (keys[-1] >> PLACE_BITS), 1)
             self.uses[term] = uses
             rarity = math.log(1 + max(size - uses, 1) / (uses + 0.5))
@@ -97,7 +111,7 @@ class Ranking:
         groups = [
             group
             for group in (*combinations(rarest, 2), rarest[:3], rarest)
-            if len(group) > 1 and any(len(holders[term]) == POSTINGS for term in group)
+            if len(group) > 1 and any(len(holders[term]) == self._depth for term in group)
         ]
         if groups:
             searches = ['" AND "'.join(group) for group in groups]
@@ -118,7 +132,11 @@ class Ranking:
             self.similarity |= self._nearness.similarity(new)
         for key, entry in new.items():
             words = entry.terms.split()
-            self._lengths[key] = len(words)
+            self._priors[key] = (
+                min(len(words) + 1, 40) ** LENGTH
+                * (ASKS if entry.asks else 1)
+                * (1 if _TIME_TERMS.isdisjoint(words) else DATED)
+            )
             self.shared[key] = shared = self.weights.keys() & words
             damping = K1 * (1 - B + B * len(words) / 20)  # BM25, for a usual length of 20 terms
             counts = ((self.weights[term], words.count(term)) for term in shared)
@@ -132,25 +150,29 @@ class Ranking:
             words = self._words[key] / most_words
             # A message with no vector yet, or none that this model could make, stands on its words.
             meaning = self.similarity[key] / most_meaning if key in self.similarity else words
-            return words + MEANING * max(meaning, 0)
+            return words + max(meaning, 0)
 
         alone = {key: own(key) for key in self.entries}
         seeds = nlargest(_SEEDS, alone, key=lambda key: alone[key] * self.lift(key))
         near = self._tables.neighbours(seeds, len(TO_LATER))
         self._read([key for sides in near.values() for side in sides for key in side])
         shares: dict[int, float] = defaultdict(float)
+        together = dict(self.shared)
         for seed, (before, after) in near.items():
             later = (TO_ANSWER, *TO_LATER[1:]) if self.entries[seed].asks else TO_LATER
             for key, share in (*zip(before, TO_EARLIER), *zip(after, later)):  # noqa: B905
-                shares[key] = max(shares[key], share * alone[seed])
+                shares[key] += share * alone[seed]
+            for key in together.keys() & (*before, *after):
+                together[key] = together[key] | self.shared[seed]
+        known = sum(weight for term, weight in self.weights.items() if self.uses[term]) or 1
         sittings = self._sittings({seed: alone[seed] for seed in seeds})
-        return {
-            key: (FLOOR + own(key) + shares[key] + SITTING * sittings[key])
-            * self.lift(key)
-            * (ASKING if entry.asks else 1)
-            * min(self._lengths[key] + 1, 40) ** LENGTH
-            for key, entry in self.entries.items()
-        }
+        scores = {}
+        for key, held in together.items():
+            score = FLOOR + own(key) + shares[key] + SITTING * sittings[key]
+            score += TOGETHER * sum(self.weights[term] for term in held) / known
+            opens = key in near and not near[key][0]
+            scores[key] = score * self.lift(key) * self._priors[key] * (OPENS if opens else 1)
+        return scores
 
     def _sittings(self, seeds: dict[int, float]) -> dict[int, float]:
         """For each entry, the best score among the seeds of its place and hour."""
@@ -165,7 +187,7 @@ class Ranking:
         }
 
     def named(self, key: int) -> list[tuple[bool, float]]:
-        """For each of speaker, place and period that the question names: is it met, and its lift."""
+        """For the speaker, place and period that the question names: is it met, and its lift."""
         question, entry, named = self.question, self.entries[key], []
         if question.speakers:
             named.append((entry.speaker in question.speakers, SPEAKER))

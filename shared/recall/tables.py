@@ -15,7 +15,6 @@ from shared.recall.question import Query, Scope, squashed
 
 PLACE_BITS = 24  # a key is `seq << 24 | place`
 PLACE_MASK = (1 << PLACE_BITS) - 1
-POSTINGS = 1000  # how many of a term's latest uses are read
 NEAR_SECONDS = 3600  # a longer silence ends a sitting
 _DAY = 86400
 
@@ -153,9 +152,7 @@ class Tables:
             **bounds.values,
         )
 
-    def matches(
-        self, searches: list[str], bounds: Bounds, limit: int = POSTINGS
-    ) -> list[list[int]]:
+    def matches(self, searches: list[str], bounds: Bounds, limit: int) -> list[list[int]]:
         """For each FTS5 expression, the keys of its latest matches within bounds."""
         found = self.rows(
             "search.key, json((SELECT json_group_array(rowid) FROM (SELECT rowid FROM words"
@@ -195,7 +192,7 @@ class Tables:
     def neighbours(self, keys: Iterable[int], reach: int) -> dict[int, list[list[int]]]:
         """For each key, the keys just before it and just after it, nearest first."""
         sides = [
-            f"json((SELECT json_group_array(seq << {PLACE_BITS} | value & {PLACE_MASK}) FROM ("
+            f"json((SELECT json_group_array(seq << {PLACE_BITS} | (value & {PLACE_MASK})) FROM ("
             " SELECT seq FROM messages WHERE conversation = m.conversation"
             f" AND at BETWEEN {times} AND (at, seq) {side} (m.at, m.seq) AND voice != 'system'"
             f" ORDER BY at {order}, seq {order} LIMIT :reach)))"

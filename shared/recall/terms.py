@@ -25,6 +25,20 @@ STOP_WORDS = frozenset(
 )
 STOP_CHARACTERS = frozenset("的了吗呢吧啊呀哦嗯么是在我你他她它们这那个和就都也很还有什怎不")
 
+# People report in the past tense and ask in the present: "who did we pay?"
+_PRESENT = {
+    past: forms[0]
+    for line in """begin began begun,break broke broken,bring brought,build built,buy bought,catch
+    caught,choose chose chosen,come came,draw drew drawn,drive drove driven,eat ate eaten,feel
+    felt,find found,fly flew flown,forget forgot forgotten,freeze froze frozen,get got gotten,give
+    gave given,go went gone,grow grew grown,hear heard,hold held,keep kept,know knew known,lose
+    lost,make made,meet met,pay paid,run ran,say said,see saw seen,sell sold,send sent,speak spoke
+    spoken,spend spent,take took taken,teach taught,tell told,think thought,throw threw thrown,win
+    won,write wrote written""".split(",")  # noqa: SIM905
+    for forms in [line.split()]
+    for past in forms[1:]
+}
+
 _stem = Stemmer("english", 0).stemWord  # without its cache, threads can share it
 
 
@@ -51,7 +65,7 @@ def _stems(word: str) -> list[str]:
     if whole in STOP_WORDS or len(whole) > _LONGEST_TERM:
         return []
     if whole.isalpha() and word[1:] == whole[1:]:
-        return [_stem(whole)]
+        return [_stem(_PRESENT.get(whole, whole))]
     parts = _PART.findall(word) if word.isascii() else word.split("_")
     words = dict.fromkeys([whole.replace("_", ""), *(p.casefold() for p in parts if len(p) > 1)])
     return [_stem(each) for each in words if each and each not in STOP_WORDS]

@@ -26,6 +26,14 @@ def bytes_of(vector: Vector) -> bytes:
     return np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
 
 
+def _is_in(numbers: NDArray[np.int32], wanted: Iterable[int]) -> NDArray[np.bool_]:
+    chosen = np.fromiter(wanted, np.intp)
+    table = np.zeros(chosen.max(initial=0) + 2, np.bool_)  # any greater number meets the last cell
+    table[chosen] = True
+    blocks = np.array_split(numbers, len(numbers) // _BLOCK + 1)
+    return np.concatenate([table.take(block, mode="clip") for block in blocks])
+
+
 class Signs:
     """Every vector's sign bits, column by column. A bytearray grows without being copied."""
 
@@ -73,11 +81,11 @@ class Signs:
     def allowed(self, bounds: Bounds, among: list[int] | None) -> NDArray[np.bool_]:
         seqs, places = np.frombuffer(self._seqs, np.int32), np.frombuffer(self._places, np.int32)
         if among is None:
-            allowed = np.isin(seqs, bounds.barred, invert=True, kind="table")
+            allowed = ~_is_in(seqs, bounds.barred)
         else:
-            allowed = np.isin(seqs, np.array(among, np.int64) >> PLACE_BITS, kind="table")
+            allowed = _is_in(seqs, (key >> PLACE_BITS for key in among))
         if bounds.places is not None:
-            allowed &= np.isin(places, list(bounds.places), kind="table")
+            allowed &= _is_in(places, bounds.places)
         return allowed
 
     def keys(self, rows: NDArray[np.intp]) -> list[int]:
