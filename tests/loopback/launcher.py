@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import signal
+import socket
 import sys
 import time
 from pathlib import Path
@@ -20,6 +21,17 @@ def redirect(origin):
     discord.Asset.BASE = origin
     gateway = yarl.URL(origin.replace("http", "ws") + "/gateway")
     discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = gateway
+
+
+def resolve_test_names():
+    """`discord.test` and the like are loopback too, though the product takes them for remote."""
+    resolve = socket.getaddrinfo
+
+    def resolve_here(host, *rest, **options):
+        name = host.decode() if isinstance(host, bytes) else host or ""
+        return resolve("127.0.0.1" if name.endswith(".test") else host, *rest, **options)
+
+    socket.getaddrinfo = resolve_here
 
 
 def fork_for_each_order():
@@ -61,6 +73,7 @@ def main():
     if sys.argv[1:] == ["--fork"]:
         fork_for_each_order()
     redirect(os.environ["LOOPBACK_DISCORD"])
+    resolve_test_names()
     from bots.cli import main as agenthub
 
     sys.exit(agenthub())
