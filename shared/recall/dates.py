@@ -24,10 +24,12 @@ _STEPS_BACK = {"this": 0, "这": 0, "本": 0, "今": 0, "上上": 2, "前": 2}  
 
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(name[:3] for name in _MONTHS)}|sept)\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_DIGIT_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_YEAR = r"(?P<year>(?:19|20)\d\d|(?:last|this) year|[今去前](?=年))"
 _FEW = "(?:a )?(?:few|couple(?: of)?)|several|几"
 _COUNT = rf"(?P<count>\d{{1,3}}|{_FEW}|an?|{'|'.join(_NUMBERS)}|[{_DIGITS}十两]{{1,3}})"
 _UNIT = rf"(?P<unit>day|week|month|year|{'|'.join(_UNITS)})s?"
+_STEP = "(?P<step>this|last|上上|上|这|本)"
 _ZH_NUMBER = rf"\d\d?|[{_DIGITS}十]{{1,3}}"
 
 
@@ -70,7 +72,13 @@ def _on_calendar(found: re.Match[str], today: date) -> Days:
     named = [n for n, name in enumerate(_MONTHS, 1) if name.startswith(parts["month"])]
     month = named[0] if named else _number(parts["month"])
     day = _number(parts.get("day") or "1")
-    year = int(parts["year"] or today.year - ((month, day) > (today.month, today.day)))
+    year = today.year - ((month, day) > (today.month, today.day))
+    if written := parts["year"]:
+        year = (
+            int(written)
+            if written.isdecimal()
+            else today.year - _STEPS_BACK.get(written.split()[0], 1)
+        )
     return _whole("day" if parts.get("day") else "month", 0, date(year, month, day))
 
 
@@ -107,14 +115,15 @@ _RULES: list[tuple[str, Rule]] = [
     (rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?", _on_calendar),
     (rf"{_MONTH},? (?:of )?{_YEAR}", _on_calendar),
     (rf"(?:in|during|last|early|late) {_MONTH}(?: {_YEAR})?", _on_calendar),
-    (rf"(?:(?:in|during) |(?=\d{{4}} ?年)){_YEAR}(?: ?年)?",
+    (rf"(?:(?:in|during) |(?=\d{{4}} ?年)){_DIGIT_YEAR}(?: ?年)?",
      lambda found, _: _whole("year", 0, date(int(found["year"]), 1, 1))),
     ("|".join(_DAYS_AGO), lambda found, today: _whole("day", _DAYS_AGO[found[0]], today)),
-    ("(?<!下)(?<!每)(?P<step>上上|上|这|本)?个?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])", _weekday),
+    (f"(?<![下每个]){_STEP}?个?(?:周|星期|礼拜)(?P<weekday>[一二三四五六日天])", _weekday),
     (rf"(?<!next )(?<!every )(?:last )?(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
     (rf"{_COUNT} ?个?{_UNIT}(?: ago|[以之]?前)", _ago),
-    (rf"(?:(?:the last|past) |最近|过去|前(?=[几两])|这(?=[几两])) ?(?:{_COUNT} ?)?个?{_UNIT}", _lately),
-    ("(?P<step>this|last|上上|上|这|本) ?个?(?P<unit>week|month|year|周|星期|礼拜|月)", _named_unit),
+    (rf"(?:(?:the last|past) |最近|过去|前(?=[几两])|这(?=[几两])) ?(?:{_COUNT} ?)?个?{_UNIT}",
+     _lately),
+    (f"{_STEP} ?个?(?P<unit>week|month|year|周|星期|礼拜|月)", _named_unit),
     ("(?P<step>今|去|前)(?P<unit>年)", _named_unit),
     ("recently|lately|the other day|最近", _lately),
 ]  # fmt: skip

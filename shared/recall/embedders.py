@@ -25,6 +25,7 @@ InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 _TOKENS = 128
 _TOO_MUCH = (400, 413, 422)  # endpoints differ in how many texts they take, and how long
+_HUB_VARIABLES = ("HF_ENDPOINT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 _MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
 # The weights, then the tokenizer. sentencepiece takes 260 MB less than the same tokenizer.json.
 MODELS = {
@@ -82,7 +83,8 @@ async def load_embedder(settings: Settings, store: Store, search_thread: InThrea
 
 async def _download(settings: Settings) -> list[str]:
     environment = dict(os.environ)
-    if proxy := proxy_for("https://huggingface.co", settings):
+    environment |= {name: value for name in _HUB_VARIABLES if (value := settings.variable(name))}
+    if proxy := proxy_for(environment.get("HF_ENDPOINT", "https://huggingface.co"), settings):
         environment["HTTPS_PROXY"] = proxy
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-P", "-c", _DOWNLOAD, json.dumps(MODELS[settings.embeddings]),
@@ -119,9 +121,8 @@ def _encoder(path: Path) -> Callable[[str], list[int]]:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(str(path))
-        tokenizer.padding = tokenizer.truncation = None
-        compiled = tokenizer.compile()
-        return lambda text: _within_limit(list(compiled.encode(text).ids))
+        tokenizer.no_padding()
+        return lambda text: _within_limit(tokenizer.encode(text).ids)
     from sentencepiece import SentencePieceProcessor
 
     pieces = SentencePieceProcessor(model_file=str(path))

@@ -57,8 +57,9 @@ class Line(BaseModel):
         given = [name for name in _PLACE_FIELDS if getattr(self, name)]
         if given and not (self.conversation and self.kind):
             raise ValueError(f'a line with "{given[0]}" needs both "conversation" and "kind"')
-        if self.conversation.startswith(CLOSED) != (self.kind is Kind.IMPORT):
-            raise ValueError('its "conversation" does not fit its "kind"')
+        for prefix, kind in ((CLOSED, Kind.IMPORT), (OPENED, Kind.OPEN_IMPORT)):
+            if self.conversation.startswith(prefix) and self.kind is not kind:
+                raise ValueError('its "conversation" does not fit its "kind"')
         if not 1970 <= self.at.year < 3000:
             raise ValueError('"at" must lie between the years 1970 and 3000')
         return self

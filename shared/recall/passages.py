@@ -23,7 +23,8 @@ _AROUND = f"""
         SELECT * FROM messages WHERE voice != 'system'
     ), wanted AS (
         SELECT 0 AS need, rank, conversation AS origin, seq FROM hit
-        UNION ALL SELECT 1, rank, conversation, (SELECT seq FROM near WHERE id = hit.reply_to) FROM hit
+        UNION ALL SELECT 1, rank, conversation, (
+            SELECT seq FROM near WHERE id = hit.reply_to) FROM hit
         UNION ALL SELECT 2, rank, conversation, (
             SELECT seq FROM near WHERE conversation = hit.conversation
             AND at BETWEEN hit.at AND hit.at + {NEAR_SECONDS} AND (at, seq) > (hit.at, hit.seq)

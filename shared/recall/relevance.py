@@ -61,6 +61,9 @@ def _is_relevant(ranking: Ranking, subject: dict[str, float], key: int) -> bool:
     if not ranking.question.has_subject:
         return in_focus
     shared = ranking.shared[key] & subject.keys()
+    if len(subject) > 3:
+        # Any message shares with a long question the words that every third one holds.
+        shared = {term for term in shared if ranking.uses[term] <= 1 + ranking.size / 3}
     share = sum(subject[term] for term in shared) / (sum(subject.values()) or 1)
     similarity = ranking.similarity.get(key)
     if similarity is not None:

@@ -6,7 +6,7 @@ import json
 import sqlite3
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,24 +23,23 @@ _DAY = 86400
 class Bounds:
     """What one search may return."""
 
-    places: frozenset[int] | None
+    places: bytes  # a byte for each place, 1 where it is allowed
     barred: list[int]  # seqs
-    size: int  # about how many messages that leaves
+    size: int  # how many messages that leaves
     last: int  # the store's latest seq
     period: Period | None
     speakers: frozenset[int] | None
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        places = None if self.places is None else json.dumps(list(self.places))
-        return {"places": places, "barred": json.dumps(self.barred)}
+        return {"places": self.places, "barred": json.dumps(self.barred)}
 
     @cached_property
     def tags(self) -> list[str]:
         return tags(self.speakers or (), self.period)
 
     def narrowed(self, places: frozenset[int]) -> "Bounds":
-        return replace(self, places=places) if places else self
+        return replace(self, places=_mask(places)) if places else self
 
     def admits(self, entry: "Entry") -> bool:
         timely = not self.period or self.period.since <= entry.at < self.period.until
@@ -67,11 +66,21 @@ def tags(speakers: Collection[int], period: Period | None) -> list[str]:
     return ["(" + " OR ".join(f'"{tag}"' for tag in group) + ")" for group in groups if group]
 
 
+def _mask(places: Iterable[int]) -> bytes:
+    chosen = list(places)
+    mask = bytearray(max(chosen, default=0) + 2)  # it ends in a 0, which any later place meets
+    for place in chosen:
+        mask[place] = 1
+    return bytes(mask)
+
+
+def _allowed(place: str) -> str:
+    return f"substr(:places, ({place}) + 1, 1) = x'01'"
+
+
 def _within(key: str) -> str:
-    return (
-        f"(:places IS NULL OR {key} & {PLACE_MASK} IN (SELECT value FROM json_each(:places)))"
-        f" AND {key} >> {PLACE_BITS} NOT IN (SELECT value FROM json_each(:barred))"
-    )
+    barred = f"{key} >> {PLACE_BITS} IN (SELECT value FROM json_each(:barred))"
+    return f"{_allowed(f'{key} & {PLACE_MASK}')} AND NOT {barred}"
 
 
 class Tables:
@@ -80,6 +89,7 @@ class Tables:
         self._places: dict[str, int] = {}
         self._speakers: list[tuple[int, str, str]] = []
         self._last_speaker = 0
+        self._mask_of = lru_cache(32)(self._work_out_mask)
 
     @cached_property
     def _db(self) -> sqlite3.Connection:
@@ -96,19 +106,17 @@ class Tables:
         (found,) = self.row(f"SELECT json_group_array(json_array({columns})) {source}", **values)
         return list(json.loads(found))
 
-    def bounds(self, query: Query, scope: Scope, exclude: Iterable[str]) -> Bounds:
+    def bounds(self, query: Query, scope: Scope, exclude: frozenset[str]) -> Bounds:
         self._refresh()
-        places = None
-        if scope.conversations is not None:
-            places = frozenset(self._places[id] for id in self._places.keys() & scope.conversations)
+        places = self._mask_of(scope.conversations)
         barred, size, last = self.row(
-            "SELECT (SELECT json_group_array(seq) FROM messages"
-            "  WHERE id IN (SELECT value FROM json_each(:ids))),"
-            " (SELECT total(size) FROM places"
-            "  WHERE :places IS NULL OR +place IN (SELECT value FROM json_each(:places))),"
-            " (SELECT ifnull(max(seq), 0) FROM messages)",
-            ids=json.dumps([*scope.hidden, *exclude]),
-            places=None if places is None else json.dumps(list(places)),
+            "SELECT json_group_array(seq),"
+            f" (SELECT total(size) FROM places WHERE {_allowed('place')}) - count(*),"
+            " (SELECT ifnull(max(seq), 0) FROM messages)"
+            " FROM json_each(:ids) CROSS JOIN messages m ON m.id = value"
+            f" CROSS JOIN places USING (conversation) WHERE voice != 'system' AND {_allowed('place')}",
+            ids=json.dumps(list(scope.hidden | exclude)),
+            places=places,
         )
         period = speakers = None
         if query.since or query.until:
@@ -120,15 +128,21 @@ class Tables:
             speakers |= {n for n, author, _ in self._speakers if author == query.speaker}
         return Bounds(places, json.loads(barred), int(size), last, period, speakers)
 
+    def _work_out_mask(self, conversations: frozenset[str] | None) -> bytes:
+        ids = self._places if conversations is None else self._places.keys() & conversations
+        return _mask(self._places[id] for id in ids)
+
     def _refresh(self) -> None:
         places, speakers = self.row(
-            "SELECT (SELECT json_group_object(conversation, place) FROM places WHERE place > :place),"
+            "SELECT json_group_object(conversation, place),"
             " (SELECT json_group_array(json_array(speaker, author, name)) FROM speakers"
-            "  WHERE speaker > :speaker)",
+            "  WHERE speaker > :speaker) FROM places WHERE place > :place",
             place=len(self._places),
             speaker=self._last_speaker,
         )
-        self._places |= json.loads(places)
+        if new := json.loads(places):
+            self._places |= new
+            self._mask_of.cache_clear()
         if new := json.loads(speakers):
             self._speakers += new
             self._last_speaker = max(number for number, _, _ in new)
@@ -148,7 +162,7 @@ class Tables:
             "place, named.name",
             "FROM places JOIN conversations own ON own.id = conversation"
             " JOIN conversations named ON named.id IN (own.id, own.parent)"
-            " WHERE :places IS NULL OR +place IN (SELECT value FROM json_each(:places))",
+            f" WHERE {_allowed('place')}",
             **bounds.values,
         )
 
@@ -171,9 +185,9 @@ class Tables:
             return self.matches([" AND ".join(wanted)], bounds, limit)[0]
         (found,) = self.row(
             f"SELECT json_group_array(hit) FROM (SELECT seq << {PLACE_BITS} | place AS hit"
-            " FROM json_each(:places) JOIN places p ON place = value JOIN messages ON seq IN ("
+            " FROM places p CROSS JOIN messages ON seq IN ("
             "  SELECT seq FROM messages WHERE conversation = p.conversation"
-            "  ORDER BY at DESC LIMIT 100) ORDER BY at DESC LIMIT :limit)",
+            f"  ORDER BY at DESC LIMIT 100) WHERE {_allowed('place')} ORDER BY at DESC LIMIT :limit)",
             limit=limit,
             **bounds.values,
         )

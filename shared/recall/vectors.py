@@ -14,7 +14,6 @@ _SIGN_WORDS = 6  # 384 bits. A longer vector gives its first ones, which keeps m
 _LOAD_BATCH = 4000
 _BLOCK = 1 << 15  # rows at a time, to stay in the processor's cache
 _SHORTLIST = 4  # times as many as are wanted
-_FAR = 1000
 _SAMPLE = 64
 
 
@@ -26,11 +25,9 @@ def bytes_of(vector: Vector) -> bytes:
     return np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
 
 
-def _is_in(numbers: NDArray[np.int32], wanted: Iterable[int]) -> NDArray[np.bool_]:
-    chosen = np.fromiter(wanted, np.intp)
-    table = np.zeros(chosen.max(initial=0) + 2, np.bool_)  # any greater number meets the last cell
-    table[chosen] = True
-    blocks = np.array_split(numbers, len(numbers) // _BLOCK + 1)
+def _look_up(table: NDArray[np.bool_], numbers: bytearray) -> NDArray[np.bool_]:
+    """A number past the table's end meets its last cell."""
+    blocks = np.array_split(np.frombuffer(numbers, np.int32), len(numbers) // 4 // _BLOCK + 1)
     return np.concatenate([table.take(block, mode="clip") for block in blocks])
 
 
@@ -79,14 +76,11 @@ class Signs:
         return total
 
     def allowed(self, bounds: Bounds, among: list[int] | None) -> NDArray[np.bool_]:
-        seqs, places = np.frombuffer(self._seqs, np.int32), np.frombuffer(self._places, np.int32)
-        if among is None:
-            allowed = ~_is_in(seqs, bounds.barred)
-        else:
-            allowed = _is_in(seqs, (key >> PLACE_BITS for key in among))
-        if bounds.places is not None:
-            allowed &= _is_in(places, bounds.places)
-        return allowed
+        seqs = bounds.barred if among is None else [key >> PLACE_BITS for key in among]
+        table = np.full(max(seqs, default=0) + 2, among is None)
+        table[seqs] = among is not None
+        places = np.frombuffer(bounds.places, np.bool_)
+        return _look_up(table, self._seqs) & _look_up(places, self._places)
 
     def keys(self, rows: NDArray[np.intp]) -> list[int]:
         seqs, places = np.frombuffer(self._seqs, np.int32), np.frombuffer(self._places, np.int32)
