@@ -69,6 +69,7 @@ CREATE TABLE inbox (
     id TEXT PRIMARY KEY,
     at REAL NOT NULL,
     channel TEXT NOT NULL,
-    text TEXT NOT NULL,
+    text TEXT NOT NULL,  -- '' once it is delivered or refused
+    message TEXT NOT NULL DEFAULT '',  -- the one that shows it in the channel
     outcome TEXT  -- NULL while it waits, '' once accepted, else why it was refused
 );

@@ -1,0 +1,1 @@
+"""The HTTP API: `/chat`, the OpenAI-compatible routes, health and metrics."""

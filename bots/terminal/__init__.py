@@ -1,0 +1,1 @@
+"""The team in a terminal, or in a pipe."""
