@@ -39,6 +39,7 @@ class Pages:
         self._fleet, self._ledger, self._store = fleet, ledger, ledger.store
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._retry_at: dict[str, float] = {}
+        self._compared_at: dict[str, float] = {}
 
     @property
     def _gap(self) -> float:
@@ -72,7 +73,8 @@ class Pages:
         )
         active = self._gap - _ACTIVE_SECONDS
         for row in rows:
-            if (row["last"] or 0) > active:
+            if (row["last"] or 0) > active and self._compared_at.get(row["id"], 0) < self._gap:
+                self._compared_at[row["id"]] = time.time()  # each bot's catch-up ends with this
                 await self._compare(conversation_from(row), None)
                 await asyncio.sleep(_PAUSE)
         await self._drop_deleted([conversation_from(row) for row in rows if row["last"]])

@@ -1,5 +1,7 @@
 """Memory and privacy, through the real command and a loopback Discord."""
 
+import asyncio
+
 from tests.loopback import DAY, FORUM, snowflake
 
 PRICE = "The acquisition price is 42 million."
@@ -103,9 +105,8 @@ async def test_what_changed_while_the_team_was_down_is_found_out(stage):
     edited = await say(stage, "Deploys are on Monday.", ops)
     newest = await say(stage, "The password is hunter2.", ops)
     for place in (doomed, archived, deleted):
-        await say(stage, f"Said in {place.name}.", place)
+        await say(stage, f"Said in {place.name}.", place, ago=30 * DAY)
     await stage.stop()
-    stage.sql("UPDATE messages SET at = at - ? WHERE text LIKE 'Said in%'", 30 * DAY)
 
     world.delete(buried, newest)
     world.edit(edited, "Deploys are on Thursday.")
@@ -132,6 +133,22 @@ async def test_an_older_message_is_left_out_and_kept_while_discord_cannot_confir
     await start(stage)
     assert PRICE not in await prompt(stage, QUESTION)
     assert PRICE in ledger(stage)
+
+
+async def test_a_slow_check_holds_no_turn_up_and_a_finished_one_is_not_repeated(stage):
+    world = stage.world
+    ops = world.add_channel("ops")
+    await start(stage)
+    await stage.quiet()
+    await say(stage, PRICE, ops, ago=30 * DAY)  # from before the gap, in a quiet channel
+    slow = asyncio.Event()
+    stage.discord.fail("history", 200, times=20, work_first=True, gate=slow)
+    assert PRICE not in await prompt(stage, QUESTION, world.dm(world.owner, stage.lead))
+    slow.set()
+    assert PRICE in await prompt(stage, QUESTION)
+    before = stage.discord.calls.copy()
+    assert PRICE in await prompt(stage, QUESTION)
+    assert set(stage.discord.calls - before) <= {"typing", "post_message", "edit_message"}
 
 
 async def test_old_history_is_read_to_its_depth_and_never_answered(stage):
