@@ -56,6 +56,19 @@ class Guilds:
         del guild.members[user.id]
         self.dispatch("GUILD_DELETE", {"id": guild.id}, [user])
 
+    @contextmanager
+    def outage(self, guild=None):
+        """The server is unavailable to the bots, which hear nothing of what happens meanwhile."""
+        guild, dispatch = guild or self.guild, self.dispatch
+        self.tell_guild(guild, "GUILD_DELETE", {"id": guild.id, "unavailable": True})
+        self.dispatch = lambda *_: None
+        yield
+        self.dispatch = dispatch
+        for bot in self.bots:
+            if bot.id in guild.members:
+                back = self.guild_as_seen(guild, bot) | {"unavailable": False}
+                dispatch("GUILD_CREATE", back, [bot])
+
     def set_nick(self, user, nick, guild=None):
         guild = guild or self.guild
         guild.members[user.id].nick = nick

@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import re
 from urllib.parse import urlsplit
 
 
 class Proxy:
     def __init__(self, *origins):
         self._ports = {urlsplit(origin).netloc: urlsplit(origin).port for origin in origins}
-        self.asked = []  # the method and target of each connection's first request
+        self.asked = []  # the method and target of each request
         self._writers = []
 
     async def __aenter__(self):
@@ -36,10 +37,11 @@ class Proxy:
                 writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
                 onward.write(head)
-            await asyncio.gather(_pipe(reader, onward), _pipe(upstream, writer))
+            await asyncio.gather(self._pipe(reader, onward), self._pipe(upstream, writer))
 
-
-async def _pipe(reader, writer):
-    with contextlib.closing(writer), contextlib.suppress(OSError):
-        while data := await reader.read(1 << 16):
-            writer.write(data)
+    async def _pipe(self, reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            while data := await reader.read(1 << 16):
+                if request := re.match(rb"([A-Z]+ \S+) HTTP/1.1\r\n", data):
+                    self.asked.append(request[1].decode())
+                writer.write(data)
