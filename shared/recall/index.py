@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from filelock import Timeout
 
 from shared.errors import SetupError
-from shared.recall import upkeep
+from shared.recall import scrub, upkeep
 from shared.recall.passages import excerpts, surround
 from shared.recall.question import Query, Question, Scope, shortened, understand
 from shared.recall.ranking import Ranking
@@ -38,7 +38,7 @@ T = TypeVar("T")
 LOAD_AFTER = 3.0  # seconds, so that connecting and the first answers have the processor
 EMBED_EVERY = 1.0
 RETRY_AFTER = 60.0
-SCRUB_EVERY = 900.0
+SCRUB_EVERY = 1500.0  # so that a second try is still within the hour
 _ASKED_ABOUT = re.compile(r"(?i)\b(did|does|has|from|by) @")  # that mention addresses nobody
 
 
@@ -104,9 +104,9 @@ class Index:
         """The hits with their surroundings, in time order."""
         return await surround(self._store, hits, scope, exclude)
 
-    async def scrub(self) -> bool:
-        """Deleted text leaves the files now. False if some stays until a long read has ended."""
-        done = await upkeep.scrub(self._store)
+    async def scrub(self, *, urgent: bool = True) -> bool:
+        """Deleted text leaves the files now. False if a long read or a full disk prevents it."""
+        done = await scrub.scrub(self._store, urgent=urgent)
         if self.meaning:
             await self.meaning.drop_deleted()
         return done
@@ -163,8 +163,10 @@ class Index:
             if await self._store.count("importing"):
                 with suppress(Timeout), upkeep.import_lock(self._store).acquire(blocking=False):
                     await upkeep.take_back(self._store)
-            if await self._store.get("unscrubbed"):
-                await self.scrub()
+            if await scrub.is_due(self._store) and not await self.scrub(urgent=False):
+                log.warning(
+                    "Deleted text is still in the store: a backup runs, or the disk is full."
+                )
             await asyncio.sleep(SCRUB_EVERY)
             self._learn_names()
 

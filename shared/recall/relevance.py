@@ -16,7 +16,8 @@ _CHANGE_TERMS = frozenset(
 
 def relevant(ranking: Ranking, limit: int) -> list[int]:
     subject = _subject(ranking)
-    sound = {key for key in ranking.entries if _is_relevant(ranking, subject, key)}
+    common = _commonplaces(ranking, subject)
+    sound = {key for key in ranking.entries if _is_relevant(ranking, subject, common, key)}
     if not sound:
         return []
     scores = ranking.scores()
@@ -55,15 +56,23 @@ def _subject(ranking: Ranking) -> dict[str, float]:
     return subject
 
 
-def _is_relevant(ranking: Ranking, subject: dict[str, float], key: int) -> bool:
+def _commonplaces(ranking: Ranking, subject: dict[str, float]) -> set[str]:
+    """The terms that every third message holds, if they are too many to be one topic's name."""
+    common = {term for term in subject if ranking.uses[term] > 1 + ranking.size / 3}
+    words = sum(0.25 if UNSPACED.match(term) else 1 for term in common)
+    return common if words > 4 else set()
+
+
+def _is_relevant(ranking: Ranking, subject: dict[str, float], common: set[str], key: int) -> bool:
     named = [met for met, _ in ranking.named(key)]
     in_focus = bool(named) and all(named)
     if not ranking.question.has_subject:
         return in_focus
     shared = ranking.shared[key] & subject.keys()
-    if len(subject) > 3:
-        # Any message shares with a long question the words that every third one holds.
-        shared = {term for term in shared if ranking.uses[term] <= 1 + ranking.size / 3}
+    if common:
+        shared -= common
+        if not shared:
+            return False
     share = sum(subject[term] for term in shared) / (sum(subject.values()) or 1)
     similarity = ranking.similarity.get(key)
     if similarity is not None:

@@ -114,7 +114,8 @@ class Tables:
             f" (SELECT total(size) FROM places WHERE {_allowed('place')}) - count(*),"
             " (SELECT ifnull(max(seq), 0) FROM messages)"
             " FROM json_each(:ids) CROSS JOIN messages m ON m.id = value"
-            f" CROSS JOIN places USING (conversation) WHERE voice != 'system' AND {_allowed('place')}",
+            " CROSS JOIN places USING (conversation)"
+            f" WHERE voice != 'system' AND {_allowed('place')}",
             ids=json.dumps(list(scope.hidden | exclude)),
             places=places,
         )
@@ -187,7 +188,8 @@ class Tables:
             f"SELECT json_group_array(hit) FROM (SELECT seq << {PLACE_BITS} | place AS hit"
             " FROM places p CROSS JOIN messages ON seq IN ("
             "  SELECT seq FROM messages WHERE conversation = p.conversation"
-            f"  ORDER BY at DESC LIMIT 100) WHERE {_allowed('place')} ORDER BY at DESC LIMIT :limit)",
+            "  ORDER BY at DESC LIMIT 100)"
+            f" WHERE {_allowed('place')} ORDER BY at DESC LIMIT :limit)",
             limit=limit,
             **bounds.values,
         )
@@ -227,7 +229,7 @@ class Tables:
     def messages(self, keys: list[int]) -> dict[int, sqlite3.Row]:
         """By seq."""
         cursor = self._db.cursor()
-        cursor.row_factory = sqlite3.Row  # type: ignore[assignment]
+        cursor.row_factory = sqlite3.Row
         sql = (
             f"SELECT * FROM messages WHERE seq IN (SELECT value >> {PLACE_BITS} FROM json_each(?))"
         )

@@ -11,7 +11,6 @@ from shared.store.database import Session, Store
 
 Progress = Callable[[int], None]  # told how many more are done
 BATCH = 250
-_MERGE_PAGES = 100
 
 
 @asynccontextmanager
@@ -21,29 +20,6 @@ async def brief_transaction(store: Store) -> AsyncIterator[Session]:
         began = time.monotonic()
         yield db
     await asyncio.sleep(min(time.monotonic() - began, 0.1) * (1.5 if store.is_shared() else 0.1))
-
-
-async def scrub(store: Store) -> bool:
-    """Clear deleted text from the index and the WAL. False if a long read keeps the WAL in use.
-
-    `secure_delete` has already overwritten it in the tables.
-    """
-    removals = await store.get("unscrubbed")
-    await store.write(
-        "DELETE FROM speakers WHERE NOT EXISTS"
-        " (SELECT 1 FROM words WHERE words MATCH '\"@' || speaker || '\"')"
-    )
-    # FTS5 only marks a term as deleted, until its segments merge. A negative count starts a merge
-    # of them all, and a step that changes fewer than two rows had nothing left to do.
-    pages, changes = -_MERGE_PAGES, 2
-    while changes >= 2:
-        async with brief_transaction(store) as db:
-            before = db.connection.total_changes
-            await db.run("INSERT INTO words (words, rank) VALUES ('merge', ?)", pages)
-            pages, changes = _MERGE_PAGES, db.connection.total_changes - before
-    if emptied := await store.empty_wal():
-        await store.write("DELETE FROM state WHERE key = 'unscrubbed' AND value = ?", removals)
-    return emptied
 
 
 async def rebuild(store: Store, progress: Progress) -> None:

@@ -22,7 +22,7 @@ def signs_of(vector: Vector) -> bytes:
 
 
 def bytes_of(vector: Vector) -> bytes:
-    return np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
+    return np.rint(vector * (127 / float(np.abs(vector).max() or 1))).astype(np.int8).tobytes()
 
 
 def _look_up(table: NDArray[np.bool_], numbers: bytearray) -> NDArray[np.bool_]:

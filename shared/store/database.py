@@ -8,14 +8,14 @@ from contextlib import (
     AbstractAsyncContextManager,
     AsyncExitStack,
     asynccontextmanager,
-    closing,
     contextmanager,
+    nullcontext,
 )
 from pathlib import Path
 from typing import Any
 
 import aiosqlite
-from filelock import FileLock, Timeout
+from filelock import AsyncFileLock, FileLock, Timeout
 
 from shared.errors import SetupError
 from shared.recall.terms import terms
@@ -25,7 +25,6 @@ Row = sqlite3.Row
 APPLICATION_ID = 0x41487562  # "AHub"
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 _BUSY_SECONDS = 120
-_WAL_ATTEMPTS = 25
 _DAMAGED = "is damaged. Nothing was overwritten. Move it aside, or put a backup in its place."
 _FAULTS = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Free some space and start again.",
@@ -112,20 +111,6 @@ class Store:
     def is_shared(self) -> bool:
         return is_running(self.path)
 
-    async def empty_wal(self) -> bool:
-        """Overwrite the file's old pages and drop the log. False if a long read still needs them."""
-        for _ in range(_WAL_ATTEMPTS):
-            # Most of the copying holds nobody up. The rest keeps writers out, so it waits briefly.
-            await asyncio.to_thread(self._checkpoint, "PASSIVE")
-            if await asyncio.to_thread(self._checkpoint, "TRUNCATE"):
-                return True
-            await asyncio.sleep(0.1)
-        return False
-
-    def _checkpoint(self, mode: str) -> bool:
-        with closing(sqlite3.connect(self.path, timeout=0.02)) as connection:
-            return not connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()[0]
-
     @contextmanager
     def explained(self) -> Iterator[None]:
         try:
@@ -149,14 +134,10 @@ class Store:
         for pragma in ("synchronous = NORMAL", "secure_delete = ON", "foreign_keys = ON"):
             await self._writer.run(f"PRAGMA {pragma}")
         # Two commands may start together, and SQLite does not wait to change the journal mode.
-        migrating = FileLock(self.path.with_suffix(".migrating"), thread_local=False, mode=0o600)
-        if behind:
-            await asyncio.to_thread(migrating.acquire)
-        try:
+        migrating = AsyncFileLock(self.path.with_suffix(".migrating"), mode=0o600)
+        async with migrating if behind else nullcontext():
             await self._writer.run("PRAGMA journal_mode = WAL")
             await self._migrate()
-        finally:
-            migrating.release()
         self._reader = await self.connect()
 
     async def _version(self) -> int:

@@ -79,3 +79,5 @@ END;
 CREATE TRIGGER message_deleted AFTER DELETE ON messages BEGIN
     INSERT INTO to_unindex VALUES (old.seq, iif(old.voice = 'system', NULL, old.conversation));
 END;
+
+INSERT INTO to_index SELECT seq FROM messages WHERE voice != 'system';
