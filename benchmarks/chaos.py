@@ -3,6 +3,7 @@
     python -m benchmarks.chaos [--requests 1000] [--kills 100] [--seed 1] [--sabotage KIND]
 
 The seed fixes the requests and the kills among them; what a kill hits depends on timing.
+A request that meets several kills may be given up with a notice; any other notice is a loss.
 A sabotage damages the store after each kill, to show that the counts can rise.
 """
 
@@ -17,8 +18,9 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+from shared.turns.speaker import CRASH_LIMIT
 from tests.loopback import LOST, Fault, Reply, Stage, buttons_of
-from tests.loopback.records import Channel
+from tests.loopback.records import Channel, timestamp
 
 BUDGET = 5
 LEAD, IOS, GO = "tech-lead", "ios-dev", "go-dev"
@@ -61,7 +63,7 @@ class Chaos:
         self.stage, self.world = stage, stage.world
         self.plan, self.luck = random.Random(seed), random.Random(-seed - 1)
         self.requests, self.latest = [], {}
-        self.injected = Counter()
+        self.injected, self.killed_at = Counter(), []
         self.offers = set()  # messages that have carried a Continue button
         self._events_read = 0
 
@@ -69,15 +71,21 @@ class Chaos:
         await self._set_up()
         stage, plan = self.stage, self.plan
         stage.model.script, stage.discord.random_fault = self._reply, self._discord_fault
-        kill_at, restart_at = set(plan.sample(range(count), kills)), 0
+        kill_at = {
+            plan.randrange(n * count // kills, (n + 1) * count // kills) for n in range(kills)
+        }
+        restart_at = 0
         for number in range(count):
             self._ask(number)
             await asyncio.sleep(plan.expovariate(1 / gap))
             if number in kill_at:
                 await self._kill(sabotage)
-                restart_at = number + plan.choice((0, 0, 1, 3))
+                restart_at = number + plan.choice((0, 0, 1, 3))  # some requests find it down
             if stage.team is None and (number >= restart_at or number + 1 in (*kill_at, count)):
-                stage.team = stage.launch("run")
+                if number + 1 in kill_at:
+                    stage.team = stage.launch("run")  # the next kill falls in its start-up
+                else:
+                    await stage.start()
             if plan.random() < 0.05:
                 self.injected["gateway drops"] += 1
                 bot, resumable = plan.choice([None, *self.world.bots]), plan.random() < 0.5
@@ -90,20 +98,23 @@ class Chaos:
     def judge(self, request):
         """Each answer opens and closes with a mark, so that half or twice an answer shows."""
         wanted, opened, closed = Counter(KINDS[request.kind]), Counter(), Counter()
-        offers = notices = 0
+        offers, notices = 0, []
         for post in self.posts_for(request):
             agent, text = self.world.users[post["author"]["id"]].agent, post["content"]
             opened[agent] += text.count(" opens")
             closed[agent] += text.count(" closes")
             offers += post["id"] in self.offers
-            notices += post["id"] not in self.offers and not re.search(rf"job\d|{FILLER}", text)
+            if post["id"] not in self.offers and not re.search(rf"job\d|{FILLER.strip()}", text):
+                notices.append(post)
         verdicts, owed_offers = set(), int(request.kind == "loop")
         if max(opened.total(), closed.total()) > BUDGET:
             verdicts.add("over budget")
         if (opened | closed) - wanted or offers > owed_offers:
             verdicts.add("doubled")
-        if notices and opened == closed:  # each notice stands for one turn that failed
-            verdicts.add("doubled" if notices > (wanted - closed).total() else "ended by a notice")
+        if notices and opened == closed and self._outlived(request, notices[0]) >= CRASH_LIMIT:
+            verdicts.add("doubled" if len(notices) > (wanted - closed).total() else "given up")
+        elif notices:  # nothing else here lasts long enough to excuse a missing answer
+            verdicts.add("lost")
         elif wanted - (opened & closed) or offers < owed_offers:
             verdicts.add("lost")
         return verdicts or {"answered"}
@@ -114,6 +125,14 @@ class Chaos:
         self.offers |= {event.message["id"] for event in events if buttons_of(event.message)}
         span = range(int(request.message["id"]), request.until)
         return [post for post in self.world.posts(request.place) if int(post["id"]) in span]
+
+    def _outlived(self, request, notice):
+        """The kills between a request and the last writing of its notice."""
+        began, ended = (
+            request.message["timestamp"],
+            notice["edited_timestamp"] or notice["timestamp"],
+        )
+        return sum(began < moment < ended for moment in self.killed_at)
 
     async def _set_up(self):
         stage, world = self.stage, self.world
@@ -176,6 +195,7 @@ class Chaos:
     async def _kill(self, sabotage):
         assert self.stage.team.code is None, f"the team exited:\n{self.stage.team.output[-3000:]}"
         await self.stage.kill()
+        self.killed_at.append(timestamp())
         self.injected["kills"] += 1
         unfinished = self.stage.sql("SELECT count(*) FROM turns WHERE state = 'running'")
         self.injected["turns cut by a kill"] += unfinished[0][0]
@@ -212,9 +232,7 @@ async def main(options):
     tally = chaos.tally()
     print(f"{options.requests} requests, seed {options.seed}, {time.monotonic() - began:.0f} s")
     print(", ".join(f"{count} {name}" for name, count in sorted(chaos.injected.items())))
-    print(
-        ", ".join(f"{tally[each]} {each}" for each in ("answered", "ended by a notice", *FAILURES))
-    )
+    print(", ".join(f"{tally[each]} {each}" for each in ("answered", "given up", *FAILURES)))
     return int(bool(wrong))
 
 

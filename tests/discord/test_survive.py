@@ -101,6 +101,24 @@ async def test_a_turn_that_keeps_dying_with_the_process_is_given_up(stage):
     assert world.texts()[1:] == ["Healthy again."]
 
 
+async def test_starts_that_never_reach_discord_count_against_no_turn(stage):
+    stage.model.play(Reply(hold_after=0))
+    await stage.start()
+    stage.world.say("@Go-Dev an innocent question")
+    await stage.until(lambda: stage.model.calls)
+    await stage.kill()
+    stage.discord.fail("me", 503, times=1000)
+    for _ in range(3):
+        stage.team = stage.launch("run")
+        await stage.until(lambda: "cannot reach Discord" in stage.team.output)
+        await stage.kill()
+
+    stage.discord.mend()
+    await stage.start()
+    await stage.until(stage.world.posts)
+    assert stage.world.texts() == [DEFAULT_REPLY]
+
+
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])
 async def test_a_signal_ends_it_cleanly_and_the_answer_is_finished_later(stage, how):
     stage.model.play(Reply("It begins, and hangs", hold_after=11), "It begins, and it ends.")

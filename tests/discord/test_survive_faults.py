@@ -41,6 +41,8 @@ async def test_a_failed_send_is_repeated_and_never_doubled(stage):
     await stage.idle()
     assert world.texts() == ["One part, two parts."] * len(faults)
     assert len(stage.model.calls) == len(faults)
+    await stage.stop()
+    assert "Traceback" not in stage.output
 
 
 async def test_tight_rate_limits_lose_no_text(stage):
