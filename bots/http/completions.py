@@ -175,7 +175,6 @@ async def erase_completions(store: Store, pattern: str = f"{_PREFIX}*") -> None:
         ids = [tuple(row) for row in await db.run(found, pattern, Kind.HTTP)]
         await db.run_many("DELETE FROM messages WHERE conversation = ?", ids)
         await db.run_many("DELETE FROM requests WHERE conversation = ?", ids)
-        await db.run_many("DELETE FROM places WHERE conversation = ?", ids)
         await db.run_many("DELETE FROM state WHERE key = 'capped:' || ?", ids)
         await db.run_many("DELETE FROM conversations WHERE id = ?", ids)
 
