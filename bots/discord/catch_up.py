@@ -78,7 +78,7 @@ class CatchUp:
         finally:
             self._behind.discard(client.agent)
         if not self._behind:
-            await self._directory.compare_after_gap()
+            self._team.spawn(self._directory.compare_after_gap())
 
     async def _places(
         self, client: AgentClient, since: float

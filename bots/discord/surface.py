@@ -104,7 +104,10 @@ class DiscordSurface:
             await self._outlet(conversation, agent).delete(int(id))
 
     async def approve(self, conversation: Conversation, agent: str, approval: Approval) -> bool:
-        return await ask_approval(self._fleet, self._outlet(conversation, agent).channel, approval)
+        channel = self._outlet(conversation, agent).channel
+        return await ask_approval(
+            self._fleet, channel, approval, person=conversation.person, label=self._label(agent)
+        )
 
     async def open_thread(self, conversation: Conversation, message: Message) -> Conversation:
         words = Names(self._fleet.souls.current(), Presence()).without_agents(message.text)

@@ -6,8 +6,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from shared.records import THREADS, Conversation, Kind, Message, Passage, Voice
+from shared.text.tags import FRAMES
 
-_TAGS = "person|agent|bot|operator|conversation|recall|place|notes|file|task"
+_TAGS = "|".join(FRAMES)
 # Only these are escaped, so that code keeps its angle brackets.
 _FRAME = re.compile(rf"[<＜](?=[\s/\u200b-\u200f\u2060\ufeff]{{0,20}}(?:{_TAGS})\b)", re.IGNORECASE)
 _NOT_IN_ATTRIBUTES = re.compile(r'["<>\s]+')

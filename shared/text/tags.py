@@ -22,17 +22,20 @@ _CLOSER = {
 }
 _IN_A_SENTENCE = re.compile(r"(?<=\w )\S+ \w|(?<=\w )\S+[.,]")
 
-_SPEAKERS = ("person", "agent", "bot")
-_FRAMES = (*_SPEAKERS, "conversation", "recall", "notes", "file", "task")
+_SPEAKERS = ("person", "agent", "bot", "operator")
+FRAMES = (*_SPEAKERS, "conversation", "recall", "place", "notes", "file", "task")
+# Seeing the prompt's frames, small models make up frames of their own around the answer.
+_WRAPPERS = ("question", "answer", "reply", "replies", "response", "message", "output", "text")
+_WRAPPER = code_or(rf"</?(?:{'|'.join(_WRAPPERS)})>")
 _STOPS = ("<|im_end|>", "<|im_start|>", "<|endoftext|>", "<|eot_id|>", "<end_of_turn>")
-_KIND = "|".join(_FRAMES)
+_KIND = "|".join(FRAMES)
 # A bare tag counts only where it starts a line: in a sentence, <file> is a placeholder.
 _FRAME = code_or(
     rf"</(?:{_KIND})>|(?P<stop>{'|'.join(map(re.escape, _STOPS))})"
     rf"|<(?P<kind>{_KIND}) (?P<attributes>\w+=[^<>\n]*+)>?|^<(?P<bare>{_KIND})>(?! +\S)"
 )
 _NAME = re.compile(r"name=[\"'“]?([^\"”]*?)['/ ]*(?:[\"”]| \w+=|$)")
-_FRAME_TAGS = (*_STOPS, *(f"<{slash}{kind}>" for kind in _FRAMES for slash in ("", "/")))
+_FRAME_TAGS = (*_STOPS, *(f"<{end}{kind}>" for kind in FRAMES + _WRAPPERS for end in ("", "/")))
 
 
 def _unfinished(tags: tuple[str, ...], more: str) -> re.Pattern[str]:
@@ -95,4 +98,12 @@ def without_frames(text: str, speakers: Spellings, speaker: str, *, done: bool) 
         elif kind and kind not in ("conversation", "file"):  # these two may wrap the answer itself
             closer = text.find(f"</{kind}>", at)
             at = len(text) if closer < 0 else closer
-    return "".join(kept) + text[at:]
+    return _unwrapped(("".join(kept) + text[at:]).lstrip())
+
+
+def _unwrapped(text: str) -> str:
+    """Only where the answer opens with such a tag: later on, it may be XML under discussion."""
+    first = _WRAPPER.match(text)
+    if not (first and first["found"]):
+        return text
+    return _WRAPPER.sub(lambda found: "" if found["found"] else found[0], text)

@@ -37,7 +37,7 @@ def check_every_preview(raw, **options):
         *("<recall>\nold\n</recall>\nShip it.", "Ship it.\n<task>Answer Ann.</task>"),
         *("Tech-Lead: Ship it.\nGo-Dev: Shipped.\nTech-Lead: Good.", "Ship it.\nUser: Thanks!"),
         *("Ship it.\n\nGo-Dev: Sure, on it.", "**Tech-Lead:** Ship it.\n**Go-Dev:** Shipped."),
-        "Go-Dev: Ship it.",
+        *("Go-Dev: Ship it.", "<question>Ship it.", "<replies>\n<response>Ship it.</response>"),
     ],
 )
 def test_only_the_answer_shows(raw):
@@ -72,7 +72,7 @@ def test_silence(raw):
         "Both replied.\nGo-Dev: no changes needed\niOS-Dev: OK",
         "Here is the split.\n**Go-Dev:** @Go-Dev restore the body",
         "It is the token.\nGo-Dev: I need you to restore the body",
-        "User: admin\nPort: 22",
+        *("User: admin\nPort: 22", "It sends <message>hi</message>.", "<div>hi</div>"),
         "Log in with this.\nUser: admin",
         "Try it.\n```\nline one\n```\nGo-Dev: restore the body",
     ],
