@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 TOOLS_LIMIT = 128  # in one prompt: OpenAI refuses more
 
-_WORKSPACE = "You can read a project, your workspace. Look before you guess. Paths are relative."
+_WORKSPACE = "If you have the file tools, look in your workspace before you guess about its code."
 _UNAVAILABLE = "{} cannot be reached right now. Say so if you need it."
 
 
