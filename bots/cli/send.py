@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import secrets
+import signal
 import sys
 import time
 
@@ -39,6 +40,8 @@ def main(args: argparse.Namespace) -> int:
 
 async def _send(store: Store, channel: str, text: str) -> None:
     id, deadline = secrets.token_hex(8), time.monotonic() + PICK_UP_SECONDS
+    told_to_stop: list[int] = []  # as by `timeout`; the request must not outlive that
+    signal.signal(signal.SIGTERM, lambda number, _: told_to_stop.append(number))
     unsettled = "SELECT 1 FROM inbox WHERE id = ? AND text != ''"
     try:
         await store.write(
@@ -46,7 +49,7 @@ async def _send(store: Store, channel: str, text: str) -> None:
             id, time.time(), channel, text,
         )  # fmt: skip
         while await store.read(unsettled, id):
-            if time.monotonic() > deadline or not is_running(store.path):
+            if told_to_stop or time.monotonic() > deadline or not is_running(store.path):
                 break
             await asyncio.sleep(0.02)
     finally:

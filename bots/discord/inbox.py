@@ -23,21 +23,20 @@ from shared.turns.notices import TOO_BUSY
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
+_KEPT_SECONDS = 600
 _INLINE = 1700  # characters; a longer text is attached whole, below its start
 _FROM_OPERATOR = Phrase(
     "Sent by the operator with `agenthub send`", "由管理员通过 `agenthub send` 发送"
 )
-_UNWRITABLE = "No agent can post in #{name}. Let a bot send messages there."
 
 
 async def serve_inbox(team: Team, fleet: Fleet) -> None:
     while True:
-        rows = await team.store.read("SELECT * FROM inbox ORDER BY at")
-        for row in rows:
-            taken = row["outcome"] == "" and row["text"]
-            if not taken and time.time() - row["at"] > 2 * PICK_UP_SECONDS:  # its sender died
-                await team.store.write("DELETE FROM inbox WHERE id = ?", row["id"])
-            elif row["text"] and await servers_known(fleet):
+        for row in await team.store.read("SELECT * FROM inbox ORDER BY at"):
+            if not row["text"]:  # its sender removes it, unless that has died
+                if time.time() - row["at"] > _KEPT_SECONDS:
+                    await team.store.write("DELETE FROM inbox WHERE id = ?", row["id"])
+            elif await servers_known(fleet):
                 await _settle(team, fleet, row)
         await asyncio.sleep(_POLL_SECONDS)
 
@@ -60,6 +59,8 @@ async def _settle(team: Team, fleet: Fleet, row: Row) -> None:
 
 
 async def _deliver(team: Team, fleet: Fleet, row: Row) -> None:
+    if row["outcome"] is None and time.time() - row["at"] > PICK_UP_SECONDS:
+        raise SetupError("It waited too long for Discord, so it was withdrawn.")
     channel = find_channel(fleet, row["channel"])
     # From here on the sender cannot withdraw it, and a restart finishes it.
     if not await team.store.write(
@@ -83,7 +84,7 @@ async def _show(team: Team, fleet: Fleet, here: Conversation, key: str, post: Po
     for agent in team.souls.current().souls:
         if await fleet.surface.can_post(here, agent):
             return await fleet.surface.post(here, agent, key, post)
-    raise SetupError(_UNWRITABLE.format(name=here.name))
+    raise SetupError(f"No agent can post in #{here.name}. Let a bot send messages there.")
 
 
 def _quote(text: str, language: Language) -> Post:

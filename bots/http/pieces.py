@@ -8,7 +8,11 @@ from enum import Enum, auto
 from bots.transcript import Speech, Transcript
 from shared.phrases import Language, Phrase
 from shared.souls.roster import Roster
+from shared.surface import Presence
+from shared.text.names import Names
+from shared.text.thanks import may_become_thanks
 
+_MENTION = re.compile("<?[@＠]")
 _MENTION_REACH = 48  # characters after which a mention's spelling is settled
 _WITHDRAWN = Phrase(
     "[That broke off or was taken back. Please disregard it.]", "[以上内容已中断或撤回，请忽略。]"
@@ -37,6 +41,7 @@ class Pieces:
         self._floor: Speech | None = None
         self._given = ""
         self._language: Language = "en"
+        self._names = Names(roster, Presence())
         names = "|".join(re.escape(soul.name) for soul in roster.souls.values())
         self._unsettled = re.compile(rf"<?[@＠](?!(?:{names})\W.)|<\Z", re.DOTALL)
 
@@ -63,6 +68,13 @@ class Pieces:
     def _words(self, speech: Speech) -> str:
         """Without a tail in which `@go d` may yet become `@Go-Dev`."""
         text = "" if speech.post.notice else speech.text
+        if speech.final:
+            return text
         given = len(self._given) if speech is self._floor else 0
-        tail = self._unsettled.search(text, max(len(text) - _MENTION_REACH, given))
-        return text[: tail.start()] if tail and not speech.final else text
+        if tail := self._unsettled.search(text, max(len(text) - _MENTION_REACH, given)):
+            text = text[: tail.start()]
+        # Mere thanks hand nothing off, so their mentions go back to how they were typed.
+        mention = _MENTION.search(text, given)
+        if mention and may_become_thanks(self._names.without_agents(text)):
+            return text[: mention.start()]
+        return text

@@ -98,21 +98,29 @@ class Interactive(Transcript):
 
     def _previews(self, speeches: list[Speech]) -> StyleAndTextTuples:
         """Each speaker's name and last lines, in equal shares of the screen."""
-        roster, rows = self.talk.team.souls.current(), self._console.height - _ROWS_FOR_INPUT
+        roster, rows = (
+            self.talk.team.souls.current(),
+            self._session.output.get_size().rows - _ROWS_FOR_INPUT,
+        )
         shown, lines = speeches[: max(rows // 3, 1)], []
         for speech in shown:
-            name, *body = looks.lines_of(looks.speech_look(speech, roster), self._console)
+            name, *body = self._lines(looks.speech_look(speech, roster))
             lines += [name, *body[-max(rows // len(shown) - 2, 1) :], ""]
         return to_formatted_text(ANSI("".join(f"{line}\n" for line in lines)))
 
     async def _print(self, *parts: RenderableType) -> None:
-        lines = [line for part in parts for line in [*looks.lines_of(part, self._console), ""]]
+        lines = [line for part in parts for line in [*self._lines(part), ""]]
         app = self._session.app
         with set_app(app):
             async with in_terminal():
                 app.output.enable_autowrap()
                 app.output.write_raw("".join(f"{line}\n" for line in lines))
                 app.output.flush()
+
+    def _lines(self, look: RenderableType) -> list[str]:
+        # One column short, since the prompt would wrap a full line.
+        self._console.width = self._session.output.get_size().columns - 1
+        return looks.lines_of(look, self._console)
 
     def _prompt(self) -> StyleAndTextTuples:
         return [*self._growing, ("bold", "Run it? [y/N] " if self._verdict else "> ")]
