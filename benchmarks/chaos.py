@@ -113,9 +113,7 @@ class Chaos:
             verdicts.add("doubled")
         if notices and opened == closed and self._outlived(request, notices[0]) >= CRASH_LIMIT:
             verdicts.add("doubled" if len(notices) > (wanted - closed).total() else "given up")
-        elif notices:  # nothing else here lasts long enough to excuse a missing answer
-            verdicts.add("lost")
-        elif wanted - (opened & closed) or offers < owed_offers:
+        elif notices or wanted - (opened & closed) or offers < owed_offers:
             verdicts.add("lost")
         return verdicts or {"answered"}
 
