@@ -87,9 +87,10 @@ class Index:
         relevant_only: bool = True,
     ) -> list[Message]:
         """Best first. With `relevant_only`, long messages come cut to the part that matches."""
+        self._learn_names()
         with self._store.explained():
             question, bounds = await self._in_thread(lambda: self._prepare(query, scope, exclude))
-            if bounds.size <= 0 or (relevant_only and question.small_talk):
+            if not question or (relevant_only and question.small_talk):
                 return []
             vector = None
             if self.meaning and (question.has_subject or not relevant_only):
@@ -113,8 +114,10 @@ class Index:
 
     def _prepare(
         self, query: Query, scope: Scope, exclude: frozenset[str]
-    ) -> tuple[Question, Bounds]:
+    ) -> tuple[Question | None, Bounds]:
         bounds = self._tables.bounds(query, scope, exclude)
+        if not bounds.size:
+            return None, bounds
         unaddressed = self._store.unaddressed
         text = unaddressed(_ASKED_ABOUT.sub(r"\1 ", shortened(query.text)))
         query = replace(query, text=text, context=unaddressed(shortened(query.context)))
@@ -156,7 +159,6 @@ class Index:
                     log.warning("%s Until then, recall goes by words.", complaint := str(error))
                 failures += 1
             await asyncio.sleep(min(RETRY_AFTER * failures, 3600) or EMBED_EVERY)
-            self._learn_names()
 
     async def _keep_scrubbed(self) -> None:
         while True:
@@ -168,7 +170,6 @@ class Index:
                     "Deleted text is still in the store: a backup runs, or the disk is full."
                 )
             await asyncio.sleep(SCRUB_EVERY)
-            self._learn_names()
 
     def _learn_names(self) -> None:
         if self._souls:

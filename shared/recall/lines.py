@@ -72,7 +72,10 @@ def read_line(raw: bytes) -> Line:
     except ValidationError as error:
         fault = error.errors()[0]
     if not fault["loc"] and fault["type"] != "value_error":
-        raise ValueError("it is not a JSON object in UTF-8. Write one whole object on each line")
+        cause = (
+            "a carriage return inside it" if b"\r" in raw else fault["msg"].replace("line 1 ", "")
+        )
+        raise ValueError(f"it is not a JSON object in UTF-8 ({cause}). Write one on each line")
     if not fault["loc"]:
         raise ValueError(fault["msg"].removeprefix("Value error, "))
     field = fault["loc"][0]

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from shared.recall.question import Scope
 from shared.recall.tables import NEAR_SECONDS
-from shared.recall.terms import terms
+from shared.recall.terms import INDEXED_CHARACTERS, terms
 from shared.records import Message, Passage
 from shared.store.database import Store
 from shared.store.ledger import conversation_from, message_from
@@ -87,7 +87,7 @@ def excerpts(hits: Sequence[Message], weights: Mapping[str, float]) -> list[Mess
     room, cut = PASSAGE_BYTES - _FRAME_BYTES * len(hits), {}
     for done, hit in enumerate(sorted(hits, key=lambda hit: len(hit.text))):
         size = min(max(room // (len(hits) - done), _LEAST_HIT_BYTES), _HIT_BYTES)
-        cut[hit.id] = _excerpt(hit.text, weights, size)
+        cut[hit.id] = _excerpt(hit.text[:INDEXED_CHARACTERS], weights, size)
         room -= _size(cut[hit.id])
     return [replace(hit, text=cut[hit.id]) for hit in hits]
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from shared.recall.dates import Period, named_period
@@ -14,17 +15,17 @@ _FOLLOW_UP_TERMS = 12
 
 _LIGHT_TERMS = frozenset(
     terms(
-        """actually agree already anyone anything ask back became become check come decide discuss
-        earlier else even ever everyone find get give go going gone good got happen help idea
-        kind know let like likely look made make many may maybe mean mention might much must need
-        new now one pls please quick really recall remember remind said say see shall show
-        someone something still take talk team tell thing think thought time told try type u use
-        want way well went work write yet"""
+        """actually agree ahead already anyone anything ask back became become check come continue
+        decide discuss earlier else even ever everyone find get give go good happen help idea kind
+        know let like look make many may maybe mean mention might much must need new now one pls
+        please proceed quick really recall recap remember remind say see shall show someone
+        something still summarise summarize take talk team tell thing think time try type u use
+        want way well work write yet"""
     )
 )
 _LIGHT_CHINESE = re.compile(
     "什么时候|为什么|怎么样|是不是|有没有|什么|怎么|如何|多少|哪里|哪个|我们|你们|大家|一下|请问|帮我|告诉"
-    "|记得|知道|觉得|之前|以前|上次|后来|现在|已经|可以|应该|需要|关于|提到|讨论|决定|说过|里说|[说聊请谁]"
+    "|记得|知道|觉得|之前|以前|上次|后来|现在|已经|可以|应该|需要|关于|提到|讨论|决定|继续|总结|说过|里说|[说聊请谁]"
 )
 _PLEASANTRY = re.compile(
     r"""(?xi) (?<![a-z]) (?: hi|hello|hey|yo|howdy|bye|goodbye|cheers|thanks?(\ a\ lot)?|thx|ty
@@ -65,6 +66,7 @@ class Question:
     text: str  # what is embedded
     terms: dict[str, float]  # each with its weight
     borrowed: frozenset[str]  # the terms that came from the window
+    names: frozenset[str]  # the terms of the speakers' names
     speakers: frozenset[int]
     places: frozenset[int]
     period: Period | None
@@ -88,13 +90,17 @@ def shortened(text: str) -> str:
 def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -> Question:
     places, text = _take_names(query.text, ((place, f"#{name}") for place, name in channels))
     period, text = named_period(text, query.now, zone)
+    names = frozenset(terms(text))
     named, text = _take_names(text, speakers)
+    names = names.difference(terms(text))
     plain, pleasantries = _PLEASANTRY.subn(" ", text)
     # What was taken out may still be the subject: "the Friday deploy", or a person called Bill.
     weights = dict.fromkeys(terms(query.text), LIGHT / 2) | dict.fromkeys(terms(text), LIGHT)
     subject = _subject(plain)
     asks = bool(_ASKS.search(plain)) and bool(subject or not pleasantries)
-    focused = bool(named or places or period)
+    filtered = bool(query.speaker or query.since or query.until)
+    focused = bool(named or places or period or filtered)
+    pointed = filtered or (bool(named or places) and not pleasantries)
     borrowed: list[str] = []
     follows = _POINTS_BACK.search(plain) if subject else not focused
     if asks and follows and len(subject) <= (6 if UNSPACED.search(plain) else 2):
@@ -106,10 +112,11 @@ def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -
         text=f"{query.context[-200:]} {text}" if borrowed else text,
         terms=weights,
         borrowed=frozenset(borrowed),
+        names=names,
         speakers=named,
         places=places,
         period=period,
-        small_talk=not (subject or borrowed or (focused and asks)),
+        small_talk=not (subject or borrowed or pointed or (focused and asks)),
     )
 
 
@@ -118,13 +125,14 @@ def _subject(text: str) -> list[str]:
     return [term for term in found if term not in _LIGHT_TERMS]
 
 
+@lru_cache(20_000)
 def squashed(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _take_names(text: str, names: Named) -> tuple[frozenset[int], str]:
     """Whose names are in the text, and the text without them. The longest name goes first."""
-    letters = squashed(text)
+    letters = squashed.__wrapped__(text)
     spellings: dict[str, set[int]] = {}
     for number, name in names:
         if (key := squashed(name)) and key in letters and len(name) > 1 and key not in STOP_WORDS:

@@ -74,7 +74,7 @@ class Ranking:
         self._weigh(postings)
         keys = self._best_by_words(postings, [], self._bounds, count)
         focused: list[int] = []
-        if focus or question.places:
+        if focus or question.places or bounds.tags:
             # What is named gets a search of its own, or a common subject would crowd it out.
             found = dict(zip(words, self._matches(words, focus, bounds), strict=True))
             keys += self._best_by_words(found, focus, bounds, count)
@@ -92,15 +92,16 @@ class Ranking:
         )
 
     def _weigh(self, postings: dict[str, list[int]]) -> None:
-        # Counted as if the store were never tiny, where any word would seem common.
-        size = self._bounds.size + 20
         for term, keys in postings.items():
             uses: float = len(keys)
             if uses == self._depth:
                 uses *= self._bounds.last / max(self._bounds.last - (keys[-1] >> PLACE_BITS), 1)
             self.uses[term] = uses
-            rarity = math.log(1 + max(size - uses, 1) / (uses + 0.5))
-            self.weights[term] = self.question.terms[term] * rarity
+            self.weights[term] = self.question.terms[term] * self.rarity(uses)
+
+    def rarity(self, uses: float) -> float:
+        """Counted as if the store were never tiny, where any word would seem common."""
+        return math.log(1 + max(self.size + 20 - uses, 1) / (uses + 0.5))
 
     def _best_by_words(
         self, postings: dict[str, list[int]], focus: list[str], bounds: Bounds, count: int

@@ -1,13 +1,14 @@
 """Which of the ranked messages deserve a place in a prompt. Few and right beats many."""
 
 import math
+from itertools import zip_longest
 
 from shared.recall.question import LIGHT
 from shared.recall.ranking import Ranking
 from shared.recall.terms import UNSPACED, terms
 
 _RIVAL = 0.55  # of the best score
-_SAME_MEANING, _NEAR_MEANING, _OTHER_MEANING = 0.4, 0.27, 0.08
+_SAME_MEANING, _NEAR_MEANING, _OTHER_MEANING = 0.4, 0.27, 0.12
 _MOST_WORDS, _SOME_WORDS = 0.5, 0.25  # shares of the question's weight
 _CHANGE_TERMS = frozenset(
     terms("actually instead change switch cancel scrap scratch revert postpone move drop update")
@@ -15,6 +16,8 @@ _CHANGE_TERMS = frozenset(
 
 
 def relevant(ranking: Ranking, limit: int) -> list[int]:
+    if not ranking.question.has_subject:
+        return _in_focus(ranking, limit)
     subject = _subject(ranking)
     common = _commonplaces(ranking, subject)
     sound = {key for key in ranking.entries if _is_relevant(ranking, subject, common, key)}
@@ -37,10 +40,21 @@ def relevant(ranking: Ranking, limit: int) -> list[int]:
     return chosen if last in chosen or limit < 2 else [*chosen[: limit - 1], last]
 
 
+def _in_focus(ranking: Ranking, limit: int) -> list[int]:
+    """With only names and times to go by: the latest that meet them, or that speak of the name."""
+    by, about, names = [], [], ranking.question.names
+    for key in sorted(ranking.entries, key=lambda key: ranking.entries[key].at, reverse=True):
+        met = [met for met, _ in ranking.named(key)]  # the speaker comes first
+        if all(met) and ranking.entries[key].terms:
+            by.append(key)
+        elif names and names <= ranking.shared[key] and all(met[1:]):
+            about.append(key)
+    return [key for pair in zip_longest(by, about) for key in pair if key][:limit]
+
+
 def _subject(ranking: Ranking) -> dict[str, float]:
     """The weight of each term that tells what the question is about."""
     question = ranking.question
-    known = [weight for term, weight in ranking.weights.items() if ranking.uses[term]]
     subject = {}
     for term, weight in ranking.weights.items():
         if question.terms[term] <= LIGHT:
@@ -52,7 +66,7 @@ def _subject(ranking: Ranking) -> dict[str, float]:
         elif term not in question.borrowed:
             # A word that nobody has used may be another name for one that they have, and
             # half of all pairs of characters straddle two words.
-            subject[term] = min(weight, max(known, default=weight)) * (0.15 if unspaced else 0.5)
+            subject[term] = ranking.rarity(1) * (0.15 if unspaced else 0.5)
     return subject
 
 
@@ -66,8 +80,6 @@ def _commonplaces(ranking: Ranking, subject: dict[str, float]) -> set[str]:
 def _is_relevant(ranking: Ranking, subject: dict[str, float], common: set[str], key: int) -> bool:
     named = [met for met, _ in ranking.named(key)]
     in_focus = bool(named) and all(named)
-    if not ranking.question.has_subject:
-        return in_focus
     shared = ranking.shared[key] & subject.keys()
     if common:
         shared -= common
@@ -82,14 +94,15 @@ def _is_relevant(ranking: Ranking, subject: dict[str, float], common: set[str], 
             return False
     if share >= (_SOME_WORDS if in_focus else _MOST_WORDS):
         return True
-    return share >= _SOME_WORDS / 2 and _is_no_accident(ranking, shared, key)
+    return _is_no_accident(ranking, shared, share, key)
 
 
-def _is_no_accident(ranking: Ranking, shared: set[str], key: int) -> bool:
+def _is_no_accident(ranking: Ranking, shared: set[str], share: float, key: int) -> bool:
     """Whether the two share several rare words, or one rare identifier."""
     words = [t for t in shared if len(t) > 1 and ranking.uses[t] <= 3 + ranking.size / 100]
-    if any(len(word) > 3 and not word.isalpha() for word in words):
+    fair = share >= _SOME_WORDS / 2
+    if fair and any(len(word) > 3 and not word.isalpha() for word in words):
         return True
     # Long texts meet by chance more often.
     chances = len(ranking.weights) * len(ranking.entries[key].terms.split())
-    return len(words) >= max(2, math.log(chances + 1, 10))
+    return len(words) >= max(2, math.log10(chances + 1)) + (0 if fair else 1)

@@ -30,12 +30,13 @@ async def scrub(store: Store, *, urgent: bool) -> bool:
     await _merge_segments(store)
     # When SQLite moves rows between pages, it now and then leaves a stray piece of one behind.
     # Only rewriting the file removes those.
-    done = True
-    if urgent or await _size(store) < LARGE_BYTES or await _rewrite_is_due(store):
+    done, owed = True, await store.get("rewrite_at")
+    affordable = urgent or await _size(store) < LARGE_BYTES or await _rewrite_is_due(store)
+    if (removals or owed) and affordable:
         room = shutil.disk_usage(store.path).free > 3 * await _size(store)
         if done := room and await asyncio.to_thread(_execute, store.path, "VACUUM", 10):
             await store.write("DELETE FROM state WHERE key = 'rewrite_at'")
-    elif not await store.get("rewrite_at"):
+    elif removals and not owed:
         await store.put("rewrite_at", str(time.time() + _REWRITE_WITHIN))
     if done := await _empty_wal(store.path) and done:
         await store.write("DELETE FROM state WHERE key = 'unscrubbed' AND value = ?", removals)

@@ -12,6 +12,7 @@ _TOKEN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W{_UNSPACED}]|[{_MARKS}])+(?:['â€
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 UNSPACED = re.compile(f"[{_UNSPACED}]")
+INDEXED_CHARACTERS = 200_000
 _LONGEST_TERM = 64
 
 STOP_WORDS = frozenset(
@@ -44,6 +45,7 @@ _stem = Stemmer("english", 0).stemWord  # without its cache, threads can share i
 
 def terms(text: str) -> list[str]:
     found: list[str] = []
+    text = text[:INDEXED_CHARACTERS]
     if not text.isascii():
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
     for run, word in _TOKEN.findall(text):

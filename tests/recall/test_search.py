@@ -138,6 +138,17 @@ async def test_what_is_named_is_found_among_many_alike(brain):
     assert await brain.hits("deploy", since=wanted.at + 1, until=wanted.at - 1e8) == []
 
 
+async def test_a_name_alone_finds_words_by_and_about_them(brain):
+    await chat(brain)
+    by, about = (
+        await brain.say("build 7 failed", by="Sentry"),
+        await brain.say("Sentry costs a lot"),
+    )
+    assert set(await brain.hits("sentry")) == set(await brain.hits("who is Sentry?")) == {by, about}
+    assert await brain.hits("", speaker="Sentry") == [by]
+    assert await brain.hits("thanks Sentry") == []
+
+
 async def test_a_short_follow_up_takes_its_subject_from_the_window(brain):
     await chat(brain)
     wanted = await brain.say("We chose Postgres for billing because of its transactions")
