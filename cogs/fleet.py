@@ -8,7 +8,7 @@ from collections.abc import Hashable
 import discord
 from discord.ext import commands
 
-from cogs.retry import persistently
+from cogs.retry import persistently, shielded
 from shared.settings import Settings
 from shared.souls.roster import SoulFolder
 from shared.surface import Surface
@@ -95,7 +95,7 @@ class Fleet:
         key, asked = (guild.id, user_id), time.monotonic()
         if key not in self._members or asked - self._members[key][0] > max_age:
             try:
-                member = await asyncio.shield(guild.fetch_member(user_id))
+                member = await shielded(guild.fetch_member(user_id))
             except (discord.NotFound, discord.Forbidden):
                 member = None
             if len(self._members) > _REMEMBERED:

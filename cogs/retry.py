@@ -22,13 +22,20 @@ def is_passing(error: BaseException) -> bool:
     return isinstance(error, OSError | aiohttp.ClientError)
 
 
+async def shielded(request: Awaitable[T]) -> T:
+    """It outlives its caller: cancelled in a global rate limit, it would hang its client."""
+    running = asyncio.ensure_future(request)
+    # A fault that nobody waits for any more is of no interest, but asyncio would log it.
+    running.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return await asyncio.shield(running)
+
+
 async def persistently(request: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
     """Repeat the request until Discord accepts or refuses it. It must be safe to repeat."""
     pause = 0.25
     while True:
         try:
-            # A request that is cancelled during a global rate limit hangs all later ones.
-            return await asyncio.shield(request(*args, **kwargs))
+            return await shielded(request(*args, **kwargs))
         except Exception as error:
             if not is_passing(error):
                 raise

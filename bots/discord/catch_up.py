@@ -5,8 +5,9 @@ import json
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from weakref import WeakValueDictionary
 
 import discord
@@ -17,6 +18,7 @@ from cogs.convert import conversation_of, language_in
 from cogs.fleet import Fleet, can_read
 from cogs.hearing import RECENT_SECONDS, pass_on
 from cogs.retry import persistently
+from shared.records import time_of
 from shared.surface import Post
 from shared.team import Team
 from shared.turns import notices
@@ -39,8 +41,8 @@ class CatchUp:
     def __init__(self, team: Team, fleet: Fleet, directory: DiscordDirectory) -> None:
         self._team, self._fleet, self._directory = team, fleet, directory
         self._store = team.store
-        self._reading: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
-        self._archives_read: dict[int, float] = {}  # by channel, so that one bot does for all
+        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._done_at: dict[int, float] = {}  # by conversation; negative for a channel's archive
         self._behind: set[str] = set()
 
     async def follow(self, client: AgentClient, on_news: Callable[[], None]) -> None:
@@ -73,8 +75,7 @@ class CatchUp:
         try:
             async for place, floor in self._places(client, since):
                 with suppress(discord.HTTPException):  # it was deleted or closed meanwhile
-                    async with self._reading.setdefault(place.id, asyncio.Lock()):
-                        await self._read(place, floor)
+                    await self._once(place.id, partial(self._read, place, floor))
         finally:
             self._behind.discard(client.agent)
         if not self._behind:
@@ -91,7 +92,7 @@ class CatchUp:
         }
         for guild, floor in floors.items():
             for place in _talkative(guild):
-                if _has_news(place, floor) and can_read(place):
+                if _has_news(place, floor - RECENT_SECONDS) and can_read(place):
                     yield place, floor
         dms = "SELECT id FROM conversations WHERE kind = 'dm' AND agent = ?"
         for (id,) in await self._store.read(dms, client.agent):
@@ -107,25 +108,37 @@ class CatchUp:
                             yield thread, floor
 
     async def _archived_since(self, channel: Threaded, floor: float) -> list[discord.Thread]:
-        found, began = [], time.time()
-        async with self._reading.setdefault(-channel.id, asyncio.Lock()):
-            if self._archives_read.get(channel.id, 0) < self._fleet.gap_ended_at:
-                async for thread in channel.archived_threads(limit=None):  # latest first
-                    if thread.archive_timestamp.timestamp() < floor:
-                        break
-                    found.append(thread)
-                self._archives_read[channel.id] = began
-                await asyncio.sleep(_PAUSE)
-        if isinstance(channel, discord.TextChannel) and began - floor > _SHORTEST_ARCHIVING:
+        found = []
+
+        async def list_public() -> None:
+            async for thread in channel.archived_threads(limit=None):  # latest first
+                if thread.archive_timestamp.timestamp() < floor:
+                    break
+                found.append(thread)
+            await asyncio.sleep(_PAUSE)
+
+        await self._once(-channel.id, list_public)
+        if isinstance(channel, discord.TextChannel) and time.time() - floor > _SHORTEST_ARCHIVING:
             found += [each async for each in channel.archived_threads(private=True, joined=True)]
         return [thread for thread in found if _has_news(thread, floor)]
 
+    async def _once(self, key: int, work: Callable[[], Awaitable[None]]) -> None:
+        """One bot does for all, unless another gap has ended since."""
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if self._done_at.get(key, 0) < self._fleet.gap_ended_at:
+                began = time.time()
+                await work()
+                self._done_at[key] = began
+
     async def _read(self, place: Place, floor: float) -> None:
-        """A bookmark after each page spares the other bots, and the next start, the same work."""
-        key = f"caught up:{place.id}"
-        after = max(int(await self._store.get(key) or 0), _first_id_at(floor) - 1)
-        too_old = count = 0
-        while after < (getattr(place, "last_message_id", None) or after + 1):
+        """A bookmark after each page spares the next start the same work."""
+        key, too_old, count = f"caught up:{place.id}", 0, 0
+        start = max(time_of(await self._store.get(key) or "0"), floor)
+        start -= RECENT_SECONDS  # a mention may have been edited into the last messages heard
+        if place.guild:
+            start = max(start, await self._team.first_seen(str(place.guild.id)))
+        after = _first_id_at(start) - 1
+        while True:
             page = await persistently(_page, place, after)
             for message in await self._unknown(page):
                 too_old += await self._hear(message) == Fate.TOO_OLD

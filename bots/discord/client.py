@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import sys
 import time
 
 import discord
@@ -19,6 +20,7 @@ from cogs.memory import MemoryCommands
 from cogs.requests import RequestCommands
 from shared.phrases import Phrase
 from shared.proxy import proxy_for
+from shared.store.database import StoreError
 from shared.team import Team
 
 log = logging.getLogger(__name__)
@@ -71,6 +73,10 @@ class AgentClient(commands.Bot):
     async def on_message(self, message: discord.Message, /) -> None:
         """There are no prefix commands to look for."""
 
+    async def on_error(self, event: str, /, *args: object, **kwargs: object) -> None:
+        if not isinstance(sys.exception(), StoreError):  # that one ends the program, and says why
+            log.exception("Handling %s broke.", event)
+
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         """Counted in the store, so that a restart loop is held back too."""
         key = f"sessions:{self.agent}"
@@ -90,6 +96,7 @@ class AgentClient(commands.Bot):
 
     async def on_guild_available(self, guild: discord.Guild) -> None:
         if self.fleet.is_served(guild):
+            self.fleet.gap_ended_at = time.time()  # a server's own outage is a gap too
             # Our clock may be behind Discord's, and no old message must count as new.
             newest = max((getattr(c, "last_message_id", 0) or 0 for c in guild.channels), default=0)
             last_said = discord.utils.snowflake_time(newest).timestamp()

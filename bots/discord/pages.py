@@ -15,6 +15,7 @@ from discord.ext import commands
 
 from cogs.convert import message_of
 from cogs.fleet import Fleet, can_read
+from cogs.retry import shielded
 from shared.records import THREADS, Conversation, Kind, Message, Voice
 from shared.store.ledger import Ledger, conversation_from
 
@@ -102,7 +103,7 @@ class Pages:
         """Through the first bot that is let in: not each is in every private thread."""
         for bot in self._readers(conversation):
             with suppress(discord.Forbidden):
-                return await asyncio.shield(call(bot))
+                return await shielded(call(bot))
         return None
 
     def _readers(self, conversation: Conversation) -> list[commands.Bot]:
@@ -181,7 +182,7 @@ class Pages:
                 archived[each.parent] = await self._archived(each.parent)
             if each.id not in archived.get(each.parent, ()):
                 try:
-                    await asyncio.shield(guild.fetch_channel(int(each.id)))
+                    await shielded(guild.fetch_channel(int(each.id)))
                 except FAULTS as fault:
                     await self._note_fault(each, fault)
                 await asyncio.sleep(_PAUSE)

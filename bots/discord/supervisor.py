@@ -1,6 +1,7 @@
 """Keeps each agent connected. One that Discord refuses is away, and the rest go on."""
 
 import asyncio
+import base64
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
@@ -51,7 +52,8 @@ class Supervisor:
     async def run(self) -> None:
         """Ends only when no agent can run."""
         for agent in self.fleet.bots:
-            if known := await self.team.store.get(f"account:{agent}"):
+            known = await self.team.store.get(f"account:{agent}")
+            if known := known or _account_in(self.team.settings.token(agent)):
                 self.fleet.accounts[agent] = known  # so it is recognised even while it is away
         self.team.spawn(self.carrier.run())
         async with asyncio.TaskGroup() as group:
@@ -141,6 +143,14 @@ class Supervisor:
                     await _wait_after(error.__context__ or error, client.agent, next(pauses))
         finally:
             following.cancel()
+
+
+def _account_in(token: str) -> str:
+    """A token starts with its bot's id. Discord does not promise that, so a login overrules it."""
+    with suppress(ValueError):
+        if (id := base64.urlsafe_b64decode(token.partition(".")[0] + "==")).isdigit():
+            return id.decode()
+    return ""
 
 
 def _pauses() -> Iterator[float]:

@@ -14,7 +14,7 @@ from bots.discord.messages import Outlet
 from cogs.base import MESSAGE_LIMIT
 from cogs.convert import conversation_of, label
 from cogs.fleet import Fleet, GuildPlace, own_permissions
-from cogs.retry import persistently
+from cogs.retry import persistently, shielded
 from shared.records import THREADS, Attachment, Conversation, Kind, Message
 from shared.surface import Approval, Gone, Post, Presence, Unwritable
 from shared.text.names import Names
@@ -130,7 +130,7 @@ class DiscordSurface:
                     return await client.http.get_from_cdn(attachment.url)
                 # Links expire, and the message has a fresh one.
                 channel = client.get_partial_messageable(int(message.conversation))
-                fresh = await asyncio.shield(channel.fetch_message(int(message.id)))
+                fresh = await shielded(channel.fetch_message(int(message.id)))
                 forwarded = [a for each in fresh.message_snapshots for a in each.attachments]
                 for each in (*fresh.attachments, *forwarded):
                     if each.filename == attachment.name:
@@ -170,7 +170,7 @@ class DiscordSurface:
         await asyncio.sleep(_TYPING_DELAY)  # the model is asked first, and a quick one needs none
         with suppress(discord.HTTPException, aiohttp.ClientError, OSError, Unwritable):
             while True:
-                await asyncio.shield(self._outlet(conversation, agent).channel.typing())
+                await shielded(self._outlet(conversation, agent).channel.typing())
                 await asyncio.sleep(_TYPING_LASTS)
 
 

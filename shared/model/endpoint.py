@@ -1,6 +1,8 @@
 """Which model an agent uses, where, and with which key."""
 
+import ssl
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from shared.errors import SetupError
@@ -10,6 +12,8 @@ from shared.souls.soul import Soul
 
 if TYPE_CHECKING:
     import openai
+
+_IDLE_SECONDS = 55  # a follow-up question finds the connection still open
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,15 +56,25 @@ def _own_key(soul: Soul, settings: Settings) -> str:
 
 
 def connect(endpoint: Endpoint, settings: Settings) -> "openai.AsyncOpenAI":
+    import httpx2
     import openai  # half a second, so commands that ask no model never pay it
 
     return openai.AsyncOpenAI(
         base_url=endpoint.base_url,
         api_key=endpoint.key or "none",  # the SDK insists on one, though local servers do not
         max_retries=0,
-        timeout=openai.Timeout(settings.model_timeout, connect=10),
-        # Left to itself, the SDK would send even localhost through the proxy.
-        http_client=openai.DefaultAsyncHttpx2Client(
-            trust_env=False, proxy=proxy_for(endpoint.base_url, settings)
+        timeout=openai.Timeout(settings.model_timeout + 1, connect=10),  # our stall check is first
+        # On aiohttp, a streamed chunk costs a third less than on the SDK's own transport.
+        http_client=openai.DefaultAioHttpClient(
+            trust_env=False,  # or even localhost would go through the proxy
+            proxy=proxy_for(endpoint.base_url, settings),
+            verify=_certificates(),
+            limits=httpx2.Limits(max_connections=200, keepalive_expiry=_IDLE_SECONDS),
         ),
     )
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Read once. The SDK's default reads them again, on the loop, for each connection."""
+    return ssl.create_default_context()

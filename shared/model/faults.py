@@ -92,7 +92,7 @@ class ModelError(Exception):
 def explain(error: Exception, endpoint: Endpoint, settings: Settings) -> ModelError:
     import openai
 
-    if isinstance(error, TimeoutError | openai.APITimeoutError):
+    if isinstance(error, TimeoutError):
         return ModelError(STALLED, endpoint)
     if isinstance(error, openai.APIConnectionError):
         return ModelError(UNREACHABLE, endpoint)

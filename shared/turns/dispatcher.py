@@ -1,30 +1,27 @@
 """Turns changes to a board into running turns, and Continue buttons on screen."""
 
 import asyncio
-import json
 import logging
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from shared.records import ON_DISCORD, Conversation, Kind
+from shared.records import Conversation
 from shared.store.database import Session, StoreError
-from shared.store.ledger import conversation_from
 from shared.surface import Gone, Post, Surface, Unwritable
 from shared.turns import notices
 from shared.turns.board import Board
 from shared.turns.records import Job, Notice, State
-from shared.turns.rows import OPEN, stored_board
+from shared.turns.recovery import close_orphans, count_attempts, stopped_but_shown, with_work_left
+from shared.turns.rows import stored_board
+from shared.turns.screen import Screen
 from shared.turns.speaker import Speaker
 
 if TYPE_CHECKING:
     from shared.team import Team
 
 log = logging.getLogger(__name__)
-
-_LONGEST_CHAT_SECONDS = 24 * 3600
 
 
 class Dispatcher:
@@ -62,7 +59,7 @@ class Dispatcher:
             if turn.id in self.running:
                 speaker, task = self.running[turn.id]
                 task.cancel()
-                self.team.spawn(speaker.withdraw(), here)
+                self.team.spawn(speaker.screen.clear(), here)
         if stopped:
             log.info("stopped conversation=%s turns=%d", here.id, len(stopped))
         return len(stopped)
@@ -75,40 +72,27 @@ class Dispatcher:
 
     async def recover(self, surface: Surface) -> None:
         """Take up what the last process left open on Discord. Call it before hearing anything."""
-        # Callers over HTTP are gone. A terminal's turns may belong to a `chat` that still runs.
-        await self.team.store.write(
-            f"UPDATE turns INDEXED BY open_turns SET state = 'stopped', answer = '' WHERE {OPEN}"
-            " AND NOT EXISTS (SELECT 1 FROM requests r JOIN conversations c ON c.id = conversation"
-            " WHERE r.id = request AND kind != ? AND (kind != ? OR at > ?))",
-            Kind.HTTP, Kind.TERMINAL, time.time() - _LONGEST_CHAT_SECONDS,
-        )  # fmt: skip
-        rows = await self.team.store.read(
-            "SELECT * FROM conversations WHERE id IN (SELECT conversation FROM turns t INDEXED BY"
-            f" open_turns CROSS JOIN requests r ON r.id = request WHERE {OPEN}"
-            " AND (state != 'parked' OR notice = ''))"
-        )
-        for here in map(conversation_from, rows):
-            if here.kind in ON_DISCORD:
-                async with self.board(here, surface) as (_, board):
-                    left = [t for t in board.having(State.RUNNING) if not t.merged_into]
-                    for turn in left:
-                        turn.attempts += 1
-                for turn in left:
-                    self._start(board.job(turn), here, surface, resumed=True)
+        await close_orphans(self.team.store)
+        for here in await with_work_left(self.team.store):
+            async with self.board(here, surface) as (_, board):
+                left = [turn for turn in board.having(State.RUNNING) if not turn.merged_into]
+            for turn in left:
+                self._start(board.job(turn), here, surface, resumed=True)
+        for here, turn, shown in await stopped_but_shown(self.team.store):
+            screen = Screen(self.team.store, surface, here, turn)
+            screen.restore(shown)
+            self.team.spawn(screen.clear(), here)
 
     async def pause(self) -> None:
         """On a clean exit. Running turns stay open, and it counts as no crash against them."""
         if self._paused:
             return
-        self._paused, turns = True, list(self.running)
+        self._paused = True
+        counted = [id for id, (speaker, _) in self.running.items() if speaker.counted]
         for _, task in self.running.values():
             task.cancel()
         with suppress(StoreError):
-            await self.team.store.write(
-                "UPDATE turns SET attempts = attempts - 1"
-                " WHERE id IN (SELECT value FROM json_each(?))",
-                json.dumps(turns),
-            )
+            await count_attempts(self.team.store, counted, -1)
 
     def _start(self, job: Job, here: Conversation, surface: Surface, *, resumed: bool) -> None:
         turn, request = job.turn, job.request
@@ -119,8 +103,8 @@ class Dispatcher:
             "resumed" if resumed else "woke", turn.agent, turn.rule, here.id, request.id,
             request.used, request.budget, len(job.calls) - 1,
         )  # fmt: skip
-        speaker = Speaker(self.team, surface, here, job)
-        task = self.team.spawn(speaker.run(resumed=resumed), here)
+        speaker = Speaker(self.team, surface, here, job, resumed=resumed)
+        task = self.team.spawn(speaker.run(), here)
         self.running[turn.id] = (speaker, task)
         task.add_done_callback(lambda _: self.running.pop(turn.id))
 

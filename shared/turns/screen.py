@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from shared.records import Conversation
 from shared.store.database import Store
-from shared.surface import Gone, Post, Surface
+from shared.surface import Gone, Post, Surface, Unwritable
 from shared.turns.records import Turn
 
 _RESTS = 10  # times as long as a preview took to prepare, so that long answers cost little
@@ -57,6 +57,14 @@ class Screen:
             for index, post in enumerate(posts):
                 await self._put(index, post)
             await self._prune(len(posts))
+
+    async def clear(self) -> None:
+        """After /stop: half an answer is worse than none."""
+        self.abandon()
+        with suppress(Unwritable):
+            if (self.ids or self._in_doubt) and await self._surface.can_post(*self._where):
+                await self.finish([])
+        await self._store.write("UPDATE turns SET shown = '' WHERE id = ?", self._turn.id)
 
     def abandon(self) -> None:
         for task in self._tasks:

@@ -16,6 +16,7 @@ from shared.text.names import Names
 from shared.turns import notices
 from shared.turns.answer import Answer
 from shared.turns.records import Job, State
+from shared.turns.recovery import count_attempts
 from shared.turns.screen import Screen
 from shared.turns.thinking import Thinking, Trace
 
@@ -28,18 +29,21 @@ CRASH_LIMIT = 3
 
 
 class Speaker:
-    def __init__(self, team: "Team", surface: Surface, here: Conversation, job: Job) -> None:
+    def __init__(
+        self, team: "Team", surface: Surface, here: Conversation, job: Job, *, resumed: bool
+    ) -> None:
         self.team, self.surface, self.here, self.job = team, surface, here, job
         self.turn, self.language = job.turn, job.request.language
         self.roster = team.souls.current()
         self.screen = Screen(team.store, surface, here, job.turn)
         self.trace = Trace()
+        self.counted = not resumed  # whether the store knows of this attempt
         self._said: list[Message] = []
         self._files: tuple[File, ...] = ()  # on the last of them
 
-    async def run(self, *, resumed: bool) -> None:
+    async def run(self) -> None:
         try:
-            state = await self._speak(await self._restore() if resumed else None)
+            state = await self._speak(None if self.counted else await self._restore())
         except Unwritable as cause:
             log.warning(
                 "unwritable agent=%s conversation=%s: %s", self.turn.agent, self.here.id, cause
@@ -57,11 +61,6 @@ class Speaker:
             self.screen.abandon()
         await self._end(state)
 
-    async def withdraw(self) -> None:
-        """After /stop: half an answer is worse than none."""
-        with suppress(Unwritable):
-            await self.screen.finish([])
-
     async def _restore(self) -> Answer | None:
         rows = await self.team.store.read(
             "SELECT shown, answer FROM turns WHERE id = ?", self.turn.id
@@ -69,13 +68,16 @@ class Speaker:
         shown, answer = rows[0] if rows else ("", "")
         self.screen.restore(shown)
         # A stored answer could itself be what brings the process down.
-        return Answer.load(answer) if answer and self.turn.attempts <= CRASH_LIMIT + 1 else None
+        return Answer.load(answer) if answer and self.turn.attempts <= CRASH_LIMIT else None
 
     async def _speak(self, stored: Answer | None) -> State:
         agent = self.turn.agent
         if agent not in self.roster.souls or not await self.surface.can_post(self.here, agent):
             await self._excuse()
             return State.SKIPPED
+        if not self.counted:  # only now, since a start that never reached Discord is no attempt
+            self.counted, self.turn.attempts = True, self.turn.attempts + 1
+            await count_attempts(self.team.store, [self.turn.id], 1)
         async with self.surface.typing(self.here, agent):
             answer = stored or await self._think_and_store()
             names = Names(self.roster, self.surface.presence(self.here))
