@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from shared.records import Attachment, Conversation, Message
 from shared.surface import Approval, Gone, Post, Presence
 
-_PREVIEW_GAP = 0.02
+_PREVIEW_GAP = 0.05
 _NOTHING = Post("")
 
 

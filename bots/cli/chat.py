@@ -74,7 +74,8 @@ async def _see_through(talk: Talk, running: Coroutine[Any, Any, int]) -> int:
     failure.add_done_callback(lambda _: task.cancel())
     with suppress(NotImplementedError, AttributeError):  # Windows has neither
         for number in (signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
     try:
         return await task
     except asyncio.CancelledError:

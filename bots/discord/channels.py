@@ -43,7 +43,7 @@ def find_channel(fleet: Fleet, written: str) -> GuildPlace:
         raise SetupError(f"Several channels are called #{name}. Give an id instead: {ids}.")
     if not found:
         meant = closest(name, (channel.name for channel in visible))
-        remedy = "Check the name, and let a bot view it. A thread goes by its id."
+        remedy = "Check the name, and let a bot view it. A thread must be open, and goes by id."
         raise SetupError(
             f"The team sees no channel #{name}. {f'Did you mean #{meant}?' if meant else remedy}"
         )

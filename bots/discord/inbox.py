@@ -32,11 +32,13 @@ _FROM_OPERATOR = Phrase(
 
 async def serve_inbox(team: Team, fleet: Fleet) -> None:
     while True:
-        for row in await team.store.read("SELECT * FROM inbox ORDER BY at"):
+        rows = await team.store.read("SELECT * FROM inbox ORDER BY at")
+        online = any(row["text"] for row in rows) and await servers_known(fleet)
+        for row in rows:
             if not row["text"]:  # its sender removes it, unless that has died
                 if time.time() - row["at"] > _KEPT_SECONDS:
                     await team.store.write("DELETE FROM inbox WHERE id = ?", row["id"])
-            elif await servers_known(fleet):
+            elif online:
                 await _settle(team, fleet, row)
         await asyncio.sleep(_POLL_SECONDS)
 

@@ -25,6 +25,7 @@ from shared.turns.notices import CUT_BY_CAP
 
 TEAM = "team"
 _PREFIX = "chatcmpl-"
+_BATCH = 25  # messages in one transaction, as all other writes wait for it
 _INSTRUCTOR = Author("http", "Instructions")
 _FAULTS = {
     CAPPED: (429, "insufficient_quota"),
@@ -149,13 +150,16 @@ class Completion:
         team, here = self._team, self._here
         soul = self._soul or team.souls.current().lead
         authors = {"user": CALLER, "assistant": Author(soul.id, soul.name, Voice.AGENT)}
+        history = [
+            said(each.text, here, authors.get(each.role, _INSTRUCTOR))
+            for each in self._body.history
+        ]
+        history = [replace(m, id=NOTE + m.id) if m.author == _INSTRUCTOR else m for m in history]
         try:
-            for each in self._body.history:
-                message = said(each.text, here, authors.get(each.role, _INSTRUCTOR))
-                if each.role not in authors:
-                    message = replace(message, id=NOTE + message.id)
-                async with team.store.transaction() as db:  # one each, so that others get a turn
-                    await team.ledger.record(db, here, message)
+            for start in range(0, len(history), _BATCH):
+                async with team.store.transaction() as db:
+                    for message in history[start : start + _BATCH]:
+                        await team.ledger.record(db, here, message)
             yield
             ((prompt, output),) = await team.store.read(
                 "SELECT total(prompt_tokens), total(output_tokens) FROM turns"

@@ -64,7 +64,7 @@ class Talk:
     async def stop(self) -> str:
         count = await self.team.dispatcher.stop(self.here, self.transcript)
         await self.idle()
-        return f"Stopped {count} turn(s)." if count else "Nothing is running."
+        return f"Stopped {count} turn(s)." if count else "Nothing is running. Ctrl-D leaves."
 
     async def _continue(self) -> str:
         offer, dispatcher = self.transcript.offer, self.team.dispatcher

@@ -106,6 +106,8 @@ async def test_an_approval_is_a_prompt_and_a_pipe_says_no(stage, tmp_path):
         await chat.expect(r"Tech-Lead\n  Finished")
         await stage.idle()
         assert journal.read_text().count("billing") == runs
+    chat.press(CTRL_D)
+    assert await chat.wait() == 0
 
 
 def rendered(post):
