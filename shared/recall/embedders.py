@@ -5,7 +5,8 @@ import importlib
 import json
 import os
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -21,9 +22,8 @@ from shared.store.database import Store
 if TYPE_CHECKING:
     from shared.recall.vectors import Vector
 
-InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
-
 _TOKENS = 128
+_QUERY_THREAD = ThreadPoolExecutor(1)  # so that no question waits behind a batch of messages
 _TOO_MUCH = (400, 413, 422)  # endpoints differ in how many texts they take, and how long
 _HUB_VARIABLES = ("HF_ENDPOINT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
 _MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
@@ -61,7 +61,7 @@ class Embedder(Protocol):
     async def embed_query(self, text: str) -> "Vector": ...
 
 
-async def load_embedder(settings: Settings, store: Store, search_thread: InThread) -> Embedder:
+async def load_embedder(settings: Settings, store: Store) -> Embedder:
     await asyncio.to_thread(importlib.import_module, "numpy")
     if settings.embeddings not in MODELS:
         return await asyncio.to_thread(RemoteEmbedder, settings, store)
@@ -78,7 +78,7 @@ async def load_embedder(settings: Settings, store: Store, search_thread: InThrea
             f"The embedding model cannot be loaded ({type(error).__name__}). Delete"
             f" {weights.parents[3]} to fetch it again, or set AGENTHUB_EMBEDDINGS=none."
         ) from error
-    return LocalEmbedder(settings.embeddings, session, encode, search_thread)
+    return LocalEmbedder(settings.embeddings, session, encode)
 
 
 async def _download(settings: Settings) -> list[str]:
@@ -139,7 +139,6 @@ class LocalEmbedder:
     name: str
     session: Any
     encode: Callable[[str], list[int]]
-    search_thread: InThread
     remote = False
 
     def reads(self, text: str) -> bool:
@@ -152,8 +151,7 @@ class LocalEmbedder:
         return await asyncio.to_thread(lambda: np.stack([self._embed(text) for text in texts]))
 
     async def embed_query(self, text: str) -> "Vector":
-        vector: Vector = await self.search_thread(lambda: self._embed(text))
-        return vector
+        return await asyncio.get_running_loop().run_in_executor(_QUERY_THREAD, self._embed, text)
 
     def _embed(self, text: str) -> "Vector":
         import numpy as np

@@ -61,6 +61,8 @@ class Index:
 
     async def run(self) -> None:
         await asyncio.sleep(LOAD_AFTER)
+        # Reading a first question compiles patterns, which no turn should wait for.
+        await self._in_thread(lambda: understand(Query("", 0), [], [], self._settings.zone))
         async with asyncio.TaskGroup() as group:
             group.create_task(self._keep_scrubbed())
             if self._settings.embeddings != "none":
@@ -71,7 +73,7 @@ class Index:
         if not self.meaning:
             from shared.recall.embedders import load_embedder
 
-            embedder = await load_embedder(self._settings, self._store, self._in_thread)
+            embedder = await load_embedder(self._settings, self._store)
             from shared.recall.meaning import Meaning
 
             self.meaning = Meaning(embedder, self._store, self._tables, self._in_thread)

@@ -5,16 +5,20 @@ import json
 import os
 import time
 from collections import OrderedDict
+from collections.abc import Awaitable, Callable
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from shared.errors import SetupError
-from shared.recall.embedders import Embedder, InThread
+from shared.recall.embedders import Embedder
 from shared.recall.tables import PLACE_BITS, Tables
 from shared.recall.upkeep import BATCH, Progress, brief_transaction
 from shared.recall.vectors import Nearness, Signs, Vector, bytes_of, signs_of
 from shared.store.database import Store
+
+InThread = Callable[[Callable[[], Any]], Awaitable[Any]]  # runs it on the search thread
 
 EMBEDDED_CHARACTERS = 1000
 QUERY_SECONDS = 0.4  # the longest that a turn waits for an endpoint

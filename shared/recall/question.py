@@ -35,7 +35,7 @@ _PLEASANTRY = re.compile(
     |how\ are\ (you|things)|how('|’|\ i)s\ (it\ going|your\ day)|what('|’|\ i)s\ up
     |(are\ )?you\ there|who\ are\ you|have\ a\ \w+\ (day|weekend)|folks|guys ) (?![a-z])
     |[你您]好|大家好|早上好|早安|晚上好|下午好|晚安|再见|拜拜|谢谢|多谢|感谢|辛苦了?|好的|收到|明白了?
-    |没问题|不错|太好了|太棒了|哈哈+|在吗"""
+    |没问题|不错|太好了|太棒了|哈哈+|在吗|过得(怎么样|如何|好吗)"""
 )
 _ASKS = re.compile(
     r"(?i)[?？吗呢谁]|什么|怎么|总结|\b(wh(at|en|ere|o|ich|y)|how|summari[sz]e|recap|remind|tell)\b"

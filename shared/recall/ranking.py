@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from functools import cache
 from heapq import nlargest
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -39,13 +40,23 @@ SPEAKER, PLACE, PERIOD = 1.6, 3.0, 3.0
 ASKS, OPENS, DATED = 0.85, 1.25, 1.2
 LENGTH = 0.1  # an exponent
 
-K1, B = 1.2, 0.5  # BM25
+K1, B, USUAL_TERMS = 1.2, 0.5, 20  # BM25
 _TIME_TERMS = frozenset(
     terms(
         "yesterday today tonight tomorrow ago last next recently week weekend month year"
         " monday tuesday wednesday thursday friday saturday sunday"
     )
 )
+
+
+def _prior(entry: Entry, opens_sitting: bool) -> float:
+    words = entry.terms.split()
+    return float(
+        min(len(words) + 1, 40) ** LENGTH
+        * (ASKS if entry.asks else 1)
+        * (OPENS if opens_sitting else 1)
+        * (1 if _TIME_TERMS.isdisjoint(words) else DATED)
+    )
 
 
 class Ranking:
@@ -62,8 +73,6 @@ class Ranking:
         self.shared: dict[int, set[str]] = {}  # the question's terms that each entry holds
         self.similarity: dict[int, float] = {}  # 0 for the usual message, 1 for the same meaning
         self._depth = min(_POSTINGS, _ALL_POSTINGS // (min(len(question.terms), _TERM_LIMIT) + 1))
-        self._words: dict[int, float] = {}
-        self._priors: dict[int, float] = {}
 
     def gather(self, wanted: int) -> None:
         question, count = self.question, max(CANDIDATES, wanted)
@@ -131,24 +140,21 @@ class Ranking:
         self.entries |= new
         if self._nearness:
             self.similarity |= self._nearness.similarity(new)
-        for key, entry in new.items():
-            words = entry.terms.split()
-            self._priors[key] = (
-                min(len(words) + 1, 40) ** LENGTH
-                * (ASKS if entry.asks else 1)
-                * (1 if _TIME_TERMS.isdisjoint(words) else DATED)
-            )
-            self.shared[key] = shared = self.weights.keys() & words
-            damping = K1 * (1 - B + B * len(words) / 20)  # BM25, for a usual length of 20 terms
-            counts = ((self.weights[term], words.count(term)) for term in shared)
-            self._words[key] = sum(weight * count / (count + damping) for weight, count in counts)
+        self.shared |= {key: self.weights.keys() & e.terms.split() for key, e in new.items()}
+
+    def _bm25(self, key: int) -> float:
+        words = self.entries[key].terms.split()
+        damping = K1 * (1 - B + B * len(words) / USUAL_TERMS)
+        counts = [(self.weights[term], words.count(term)) for term in self.shared[key]]
+        return sum(weight * count / (count + damping) for weight, count in counts)
 
     def scores(self) -> dict[int, float]:
-        most_words = max(self._words.values(), default=0) or 1
+        bm25 = cache(self._bm25)
+        most_words = max(map(bm25, self.entries), default=0) or 1
         most_meaning = max([*self.similarity.values(), 0.1])
 
         def own(key: int) -> float:
-            words = self._words[key] / most_words
+            words = bm25(key) / most_words
             # A message with no vector yet, or none that this model could make, stands on its words.
             meaning = self.similarity[key] / most_meaning if key in self.similarity else words
             return words + max(meaning, 0)
@@ -172,7 +178,7 @@ class Ranking:
             score = FLOOR + own(key) + shares[key] + SITTING * sittings[key]
             score += TOGETHER * sum(self.weights[term] for term in held) / known
             opens = key in near and not near[key][0]
-            scores[key] = score * self.lift(key) * self._priors[key] * (OPENS if opens else 1)
+            scores[key] = score * self.lift(key) * _prior(self.entries[key], opens)
         return scores
 
     def _sittings(self, seeds: dict[int, float]) -> dict[int, float]:

@@ -28,12 +28,12 @@ def relevant(ranking: Ranking, limit: int) -> list[int]:
     best = ranked[0]
     chosen = [key for key in ranked if scores[key] >= _RIVAL * scores[best]][:limit]
     # The last word on a subject may undo the best match, and is often the terser of the two.
-    entries, topic = ranking.entries, ranking.shared[best] & subject.keys()
+    entries, topic = ranking.entries, ranking.shared[best]
     later = [
         key
         for key, entry in entries.items()
         if entry.at > entries[best].at
-        and (key in sound or ranking.shared[key] & topic)
+        and (key in sound or _share(ranking.shared[key] & topic, subject) >= _SOME_WORDS)
         and not _CHANGE_TERMS.isdisjoint(entry.terms.split())
     ] or [key for key in sound if entries[key].at > entries[best].at and not entries[key].asks]
     last = max(later, key=lambda key: entries[key].at, default=best)
@@ -70,6 +70,10 @@ def _subject(ranking: Ranking) -> dict[str, float]:
     return subject
 
 
+def _share(shared: set[str], subject: dict[str, float]) -> float:
+    return sum(subject.get(term, 0) for term in shared) / (sum(subject.values()) or 1)
+
+
 def _commonplaces(ranking: Ranking, subject: dict[str, float]) -> set[str]:
     """The terms that every third message holds, if they are too many to be one topic's name."""
     common = {term for term in subject if ranking.uses[term] > 1 + ranking.size / 3}
@@ -85,7 +89,7 @@ def _is_relevant(ranking: Ranking, subject: dict[str, float], common: set[str], 
         shared -= common
         if not shared:
             return False
-    share = sum(subject[term] for term in shared) / (sum(subject.values()) or 1)
+    share = _share(shared, subject)
     similarity = ranking.similarity.get(key)
     if similarity is not None:
         if similarity >= (_NEAR_MEANING if in_focus or share >= _SOME_WORDS else _SAME_MEANING):
@@ -104,5 +108,6 @@ def _is_no_accident(ranking: Ranking, shared: set[str], share: float, key: int) 
     if fair and any(len(word) > 3 and not word.isalpha() for word in words):
         return True
     # Long texts meet by chance more often.
-    chances = len(ranking.weights) * len(ranking.entries[key].terms.split())
-    return len(words) >= max(2, math.log10(chances + 1)) + (0 if fair else 1)
+    held = ranking.entries[key].terms.split()
+    chances = sum(len(term) > 1 for term in ranking.weights) * sum(len(term) > 1 for term in held)
+    return len(words) >= max(2, int(math.log10(chances + 1))) + (0 if fair else 1)

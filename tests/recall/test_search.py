@@ -54,6 +54,7 @@ FACTS = {
     "ERR_4711 comes from the proxy": ["my phone keeps showing ERR_4711 during checkout, any clue?"],
     "We paid Müller & Söhne": ["did we pay muller?"],
     "缓存方案定了，用Redis做二级缓存": ["我们的方案是什么？", "redis", "缓存最后怎么做的"],
+    "小李在展览上做了一个生态球，大家都想看看": ["那个生态球的事情后来有没有新的进展"],
     "我对花生过敏": ["帮我订个晚餐，你记得我对什么过敏吗"],
 }
 
@@ -79,7 +80,8 @@ async def test_small_talk_and_chance_words_recall_nothing(brain):
     await brain.say("@Tech-Lead the build is red")
     for text in [
         "hi", "@Tech-Lead", "@Tech-Lead good morning, how are you today?", "thanks, great work!",
-        "ok", "👍", "", "how's it going?", "谢谢", "大家早上好", "在吗？", "好的，收到",
+        "ok", "👍", "", "how's it going?", "谢谢", "大家早上好", "今天过得怎么样", "在吗？",
+        "好的，收到",
         "write a poem about the ocean", "what is the best place to see glaciers in Patagonia?",
         "@Tech-Lead explain quicksort", "请解释一下天体物理",
     ]:  # fmt: skip
