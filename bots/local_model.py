@@ -1,5 +1,6 @@
 """A small open model on `transformers serve`, so that the team can be tried with no account."""
 
+import json
 import os
 import socket
 import subprocess
@@ -13,13 +14,19 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from shared.errors import SetupError
-from shared.settings import load_settings
+from shared.settings import Settings, load_settings
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 HOST = "127.0.0.1"
 _WARNING = f"""Starting {MODEL}. The first start downloads about 730 MB.
 This model is tiny: it makes things up, loses the thread, and knows little besides English.
 It shows how the team works, not how well. For real work, run `agenthub init`."""
+# The model's own chat format, less the prompt's frames: it would copy those instead of answering.
+_CHAT_TEMPLATE = """{% for message in messages %}<|im_start|>{{ message.role }}
+{% for line in message.content.splitlines() %}{{ line | striptags }}
+{% endfor %}<|im_end|>
+{% endfor %}<|im_start|>assistant
+{{ "" }}"""
 
 
 @contextmanager
@@ -31,14 +38,14 @@ def local_model() -> Iterator[dict[str, str]]:
             "folder, run: uv tool install --force --torch-backend cpu '.[local]'"
         )
     print(_WARNING, file=sys.stderr)
-    port = _free_port()
+    settings, port = load_settings(), _free_port()
     with tempfile.TemporaryFile() as log:
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(port)],
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
-            env=_environment(),
+            env=_environment(settings),
             # Ctrl-C may mean just "stop this answer", so it must not reach the server.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -59,13 +66,14 @@ def local_model() -> Iterator[dict[str, str]]:
                 "OPENAI_API_KEY": "none",
                 "OPENAI_MODEL": MODEL,
                 "AGENTHUB_FALLBACK_MODEL": MODEL,  # the server refuses any other
-                "AGENTHUB_MAX_OUTPUT_TOKENS": "300",  # it can ramble for minutes
+                # Uncapped, it can ramble for minutes.
+                "AGENTHUB_MAX_OUTPUT_TOKENS": settings.variable("AGENTHUB_MAX_OUTPUT_TOKENS")
+                or "300",
             }
 
 
-def _environment() -> dict[str, str]:
+def _environment(settings: Settings) -> dict[str, str]:
     """Ours, with what `.env` says about reaching the hub."""
-    settings = load_settings()
     names = ("HTTPS_PROXY", "NO_PROXY", "HF_ENDPOINT")
     return {name: settings.variable(name) for name in names if settings.variable(name)} | os.environ
 
@@ -91,5 +99,7 @@ if __name__ == "__main__":
     threading.Thread(target=_exit_with_parent, args=[os.dup(0)], daemon=True).start()
     # On Windows, a pending read would block every library that looks at standard input.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl on a busy computer
     command = import_module("transformers.cli.transformers").app
-    command(["serve", MODEL, "--host", HOST, "--port", sys.argv[1]])
+    options = ["--chat-template-kwargs", json.dumps({"chat_template": _CHAT_TEMPLATE})]
+    command(["serve", MODEL, "--host", HOST, "--port", sys.argv[1], *options])
