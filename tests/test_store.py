@@ -149,6 +149,8 @@ async def test_the_ledger_takes_each_version_once(path):
         changes = await record(store, MESSAGE, MESSAGE, edit, replace(MESSAGE, edited=1.0))
         assert changes == [Change.NEW, Change.NONE, Change.EDITED, Change.NONE]
         assert await Ledger(store).message("1") == edit
+        await record(store, replace(MESSAGE, text="cut \ud83d", edited=3.0))
+        assert (await Ledger(store).message("1")).text == "cut ?"
         await Ledger(store).delete(["1"])
         assert await record(store, MESSAGE) == [Change.NONE]
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bots.cli.progress import progress_bar
+from shared.errors import SetupError
 from shared.recall.lines import exported
 from shared.settings import load_settings
 from shared.store.copies import new_private_file
@@ -20,7 +21,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    asyncio.run(_export(load_settings().database, args.file))
+    try:
+        asyncio.run(_export(load_settings().database, args.file))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise SetupError(f"The export is incomplete: {error.strerror}.") from None
     return 0
 
 

@@ -9,7 +9,7 @@ from shared.recall.terms import UNSPACED, terms
 
 _RIVAL = 0.55  # of the best score
 _SAME_MEANING, _NEAR_MEANING, _OTHER_MEANING = 0.4, 0.27, 0.12
-_MOST_WORDS, _SOME_WORDS = 0.5, 0.25  # shares of the question's weight
+_MOST_WORDS, _SOME_WORDS, _FEW_WORDS = 0.5, 0.25, 0.125  # shares of the question's weight
 _CHANGE_TERMS = frozenset(
     terms("actually instead change switch cancel scrap scratch revert postpone move drop update")
 ) | {"改成", "改为", "改用", "改到", "换成", "取消", "推迟", "放弃"}
@@ -33,7 +33,7 @@ def relevant(ranking: Ranking, limit: int) -> list[int]:
         key
         for key, entry in entries.items()
         if entry.at > entries[best].at
-        and (key in sound or _share(ranking.shared[key] & topic, subject) >= _SOME_WORDS)
+        and (key in sound or _share(ranking.shared[key] & topic, subject) >= _FEW_WORDS)
         and not _CHANGE_TERMS.isdisjoint(entry.terms.split())
     ] or [key for key in sound if entries[key].at > entries[best].at and not entries[key].asks]
     last = max(later, key=lambda key: entries[key].at, default=best)
@@ -104,7 +104,7 @@ def _is_relevant(ranking: Ranking, subject: dict[str, float], common: set[str], 
 def _is_no_accident(ranking: Ranking, shared: set[str], share: float, key: int) -> bool:
     """Whether the two share several rare words, or one rare identifier."""
     words = [t for t in shared if len(t) > 1 and ranking.uses[t] <= 3 + ranking.size / 100]
-    fair = share >= _SOME_WORDS / 2
+    fair = share >= _FEW_WORDS
     if fair and any(len(word) > 3 and not word.isalpha() for word in words):
         return True
     # Long texts meet by chance more often.

@@ -22,7 +22,8 @@ def signs_of(vector: Vector) -> bytes:
 
 
 def bytes_of(vector: Vector) -> bytes:
-    return np.rint(vector * (127 / float(np.abs(vector).max() or 1))).astype(np.int8).tobytes()
+    scale = 127 / (np.abs(vector).max() or 1)
+    return bytes(np.rint(vector * scale).astype(np.int8))
 
 
 def _look_up(table: NDArray[np.bool_], numbers: bytearray) -> NDArray[np.bool_]:

@@ -46,10 +46,11 @@ class Ledger:
         await self.place(db, conversation)
         attachments = [astuple(each) for each in message.attachments]
         encoded = json.dumps(attachments) if attachments else ""
+        text = message.text.encode(errors="replace").decode()  # SQLite refuses half an emoji
         added = await db.run(
             "INSERT OR IGNORE INTO messages SELECT NULL, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?"
             " WHERE NOT EXISTS (SELECT 1 FROM erased WHERE id = ?1) RETURNING seq",
-            message.id, message.conversation, *astuple(message.author), message.at, message.text,
+            message.id, message.conversation, *astuple(message.author), message.at, text,
             message.reply_to, message.edited, encoded, message.turn,
         )  # fmt: skip
         if added:
@@ -57,7 +58,7 @@ class Ledger:
         edited = await db.run(
             "UPDATE messages SET text = ?, attachments = ?, edited = ?3"
             " WHERE id = ? AND edited < ?3 RETURNING seq",
-            message.text, encoded, message.edited, message.id,
+            text, encoded, message.edited, message.id,
         )  # fmt: skip
         return Change.EDITED if edited else Change.NONE
 
