@@ -109,7 +109,7 @@ async def check_embeddings(report: Report, settings: Settings) -> None:
         )
         return
     async with _scratch_store() as store:
-        embedder = await load_embedder(settings, store, asyncio.to_thread)
+        embedder = await load_embedder(settings, store)
         vector = await embedder.embed_query("hello")
     report.ok("embeddings", f"{embedder.name} works ({len(vector)} dimensions)")
 

@@ -41,9 +41,10 @@ class SoulFolder:
 
     def current(self) -> Roster:
         stamps = self._scan()
-        if stamps != self._stamps:
-            for path in stamps.keys() | self._stamps.keys():
-                if stamps.get(path) != self._stamps.get(path):
+        gone = {path for path in self._texts.keys() - stamps.keys() if not path.parent.exists()}
+        if gone or stamps != self._stamps:
+            for path in gone | stamps.keys() | self._stamps.keys():
+                if path in gone or stamps.get(path) != self._stamps.get(path):
                     self._reread(path, exists=path in stamps)
             self._stamps = stamps
             try:
