@@ -98,14 +98,18 @@ def question(rng):
 
 
 async def time_searches(index, scope, rng):
-    times = []
+    clocks = {"": time.perf_counter, "CPU ": time.process_time}
+    times = {label: [] for label in clocks}
     for _ in range(300):
-        began = time.perf_counter()
-        hits = await index.search(Query(question(rng), time.time()), scope, 5)
+        began = {label: clock() for label, clock in clocks.items()}
+        hits = await index.search(Query(question(rng), time.time()), scope, 6)
         await index.passages(hits, scope)
-        times.append(1000 * (time.perf_counter() - began))
-    cuts = statistics.quantiles(times, n=20)
-    return f"median {cuts[9]:.1f} ms, p95 {cuts[18]:.1f} ms"
+        for label, clock in clocks.items():
+            times[label].append(1000 * (clock() - began[label]))
+    cuts = {label: statistics.quantiles(each, n=20) for label, each in times.items()}
+    return "; ".join(
+        f"{label}median {c[9]:.1f} ms, p95 {c[18]:.1f} ms" for label, c in cuts.items()
+    )
 
 
 async def measure(home, embeddings):

@@ -110,6 +110,7 @@ class Index:
     async def scrub(self, *, urgent: bool = True) -> bool:
         """Deleted text leaves the files now. False if a long read or a full disk prevents it."""
         done = await scrub.scrub(self._store, urgent=urgent)
+        await self._in_thread(self._tables.clear)
         if self.meaning:
             await self.meaning.drop_deleted()
         return done

@@ -27,6 +27,7 @@ async def scrub(store: Store, *, urgent: bool) -> bool:
         """DELETE FROM speakers WHERE NOT EXISTS
         (SELECT 1 FROM words WHERE words MATCH '"@' || speaker || '"')"""
     )
+    await store.write("DELETE FROM places WHERE size = 0")
     await _merge_segments(store)
     # When SQLite moves rows between pages, it now and then leaves a stray piece of one behind.
     # Only rewriting the file removes those.

@@ -86,10 +86,15 @@ def _within(key: str) -> str:
 class Tables:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._mask_of = lru_cache(32)(self._work_out_mask)
+        self.clear()
+
+    def clear(self) -> None:
+        """Searches read only the places and speakers that are new, so removed ones need this."""
         self._places: dict[str, int] = {}
         self._speakers: list[tuple[int, str, str]] = []
-        self._last_speaker = 0
-        self._mask_of = lru_cache(32)(self._work_out_mask)
+        self._last_place = self._last_speaker = 0
+        self.__dict__.pop("speakers", None)
 
     @cached_property
     def _db(self) -> sqlite3.Connection:
@@ -138,11 +143,12 @@ class Tables:
             "SELECT json_group_object(conversation, place),"
             " (SELECT json_group_array(json_array(speaker, author, name)) FROM speakers"
             "  WHERE speaker > :speaker) FROM places WHERE place > :place",
-            place=len(self._places),
+            place=self._last_place,
             speaker=self._last_speaker,
         )
         if new := json.loads(places):
             self._places |= new
+            self._last_place = max(new.values())
             self._mask_of.cache_clear()
         if new := json.loads(speakers):
             self._speakers += new

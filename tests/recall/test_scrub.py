@@ -69,3 +69,16 @@ async def test_a_large_store_is_scrubbed_now_and_rewritten_later(brain, monkeypa
     size = brain.store.path.stat().st_size
     assert await scrub.is_due(brain.store) and await brain.index.scrub(urgent=False)
     assert not await scrub.is_due(brain.store) and brain.store.path.stat().st_size < size
+
+
+async def test_an_emptied_conversation_leaves_nothing_and_can_come_back(brain):
+    await brain.say("xylophone", where="gone")
+    kept = await brain.say("xylophone")
+    assert len(await brain.hits("xylophone")) == 2
+    await brain.ledger.delete_conversation("gone")
+    await scrub.scrub(brain.store, urgent=True)  # as by another process
+    assert await brain.store.count("places") == 1
+    again = await brain.say("xylophone", where="gone")
+    assert await brain.hits("xylophone") == [again, kept]
+    await brain.index.scrub()
+    assert await brain.hits("xylophone") == [again, kept]
