@@ -19,10 +19,11 @@ from collections import Counter
 from dataclasses import dataclass
 
 from shared.turns.speaker import CRASH_LIMIT
-from tests.loopback import LOST, Fault, Reply, Stage, buttons_of
+from tests.loopback import LOST, Fault, Reply, Stage, buttons_of, until
 from tests.loopback.records import Channel, timestamp
 
 BUDGET = 5
+AHEAD = 16  # requests under way at once, at most
 LEAD, IOS, GO = "tech-lead", "ios-dev", "go-dev"
 # The turns that each kind of request must take. The first agent is the one asked.
 KINDS = {
@@ -55,7 +56,7 @@ class Request:
     kind: str
     place: Channel
     message: dict
-    until: int = 1 << 64  # the id of the next request in this place
+    next_id: int = 1 << 64  # of the next request in this place
 
 
 class Chaos:
@@ -76,6 +77,8 @@ class Chaos:
         }
         restart_at = 0
         for number in range(count):
+            if stage.team and number >= AHEAD:  # or a slow machine would only fall behind
+                await self._wait_for(self.requests[number - AHEAD])
             self._ask(number)
             await asyncio.sleep(plan.expovariate(1 / gap))
             if number in kill_at:
@@ -121,7 +124,7 @@ class Chaos:
         events = self.world.events[self._events_read :]
         self._events_read += len(events)
         self.offers |= {event.message["id"] for event in events if buttons_of(event.message)}
-        span = range(int(request.message["id"]), request.until)
+        span = range(int(request.message["id"]), request.next_id)
         return [post for post in self.world.posts(request.place) if int(post["id"]) in span]
 
     def _outlived(self, request, notice):
@@ -158,7 +161,7 @@ class Chaos:
         author = place.members[0] if place in self.dms else self.world.owner
         message = self.world.say(f"{asked.mention} job{number} please", place, author)
         if place in self.latest:
-            self.latest[place].until = int(message["id"])
+            self.latest[place].next_id = int(message["id"])
         self.latest[place] = Request(kind, place, message)
         self.requests.append(self.latest[place])
 
@@ -199,6 +202,10 @@ class Chaos:
         self.injected["turns cut by a kill"] += unfinished[0][0]
         if sabotage:
             self.stage.sql(SABOTAGES[sabotage])
+
+    async def _wait_for(self, request):
+        with contextlib.suppress(AssertionError):  # what never comes is counted at the end
+            await until(lambda: "lost" not in self.judge(request), seconds=10)
 
     async def _settle(self, patience):
         """Until nothing is owed, or nothing has happened for `patience` seconds."""

@@ -1,5 +1,8 @@
 """Tokens, intents, outages and proxies."""
 
+import json
+import time
+
 from tests.loopback import DEFAULT_REPLY, token_name
 from tests.loopback.proxy import Proxy
 
@@ -56,6 +59,17 @@ async def test_a_start_during_an_outage_connects_when_it_ends(stage):
     await stage.until(lambda: len(stage.gateway.online()) == 3, "every bot to connect")
     await stage.ask("@Go-Dev back?")
     assert stage.world.texts() == [DEFAULT_REPLY] and "Traceback" not in stage.output
+
+
+async def test_a_restart_loop_is_held_far_below_the_daily_cap_on_sessions(stage):
+    await stage.start()
+    await stage.kill()
+    many = json.dumps([int(time.time())] * 400)
+    stage.sql("UPDATE state SET value = ? WHERE key = ?", many, f"sessions:{stage.go.id}")
+    await stage.start(online=[stage.lead, stage.ios])
+    await stage.logged("before it opens another session")
+    await stage.ask("@Go-Dev can you still answer?")
+    assert stage.world.speakers() == ["go-dev"] and stage.gateway.identifies[stage.go] == 1
 
 
 async def test_the_proxy_carries_discord_and_a_remote_model_but_not_a_local_one(stage):

@@ -18,6 +18,26 @@ async def test_repeated_events_start_nothing(stage):
     assert world.speakers(world.hub) == ["go-dev", "ios-dev"]
 
 
+async def test_events_out_of_order_leave_the_latest_state(stage):
+    world = stage.world
+    await stage.start()
+    await stage.ask("@iOS-Dev hello")
+    stage.gateway.deaf = set(world.bots)
+    edited, deleted = world.say("@Go-Dev first wording"), world.say("@Tech-Lead never mind")
+    as_first_sent = dict(edited)
+    stage.gateway.deaf = set()
+    world.edit(edited, "@Go-Dev second wording")
+    world.delete(deleted)
+    await stage.see(DEFAULT_REPLY, by=stage.go)
+    world.announce(as_first_sent)
+    world.announce(deleted)
+
+    await stage.ask("@iOS-Dev what was said?")
+    prompt = stage.model.calls[-1].user
+    assert "second wording" in prompt and "first wording" not in prompt
+    assert "never mind" not in prompt and world.speakers() == ["ios-dev", "go-dev", "ios-dev"]
+
+
 async def test_a_failed_send_is_repeated_and_never_doubled(stage):
     world, discord = stage.world, stage.discord
     await stage.start()

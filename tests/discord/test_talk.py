@@ -1,6 +1,6 @@
 """Who speaks and who is served, with three real clients."""
 
-from tests.loopback import DAY, DEFAULT_REPLY, FORUM
+from tests.loopback import DAY, DEFAULT_REPLY, FORUM, Reply
 
 
 async def test_each_way_of_naming_an_agent_wakes_just_that_agent(stage):
@@ -45,6 +45,13 @@ async def test_a_reply_goes_to_its_agent_unless_it_names_someone(stage):
     await stage.ask("@iOS-Dev do you use that?", reply_to=answer)
     assert world.speakers() == ["go-dev", "go-dev", "ios-dev"]
 
+    unfinished = Reply("Still typing, and done.", hold_after=14)
+    stage.model.play(unfinished)
+    world.say("@Tech-Lead your view?")
+    await stage.recorded(world.say("be brief", reply_to=await stage.see("Still typing")))
+    unfinished.release()
+    await stage.see(DEFAULT_REPLY, by=stage.lead)
+
 
 async def test_threads_posts_and_dms_are_conversations_of_their_own(stage):
     world, model = stage.world, stage.model
@@ -68,6 +75,19 @@ async def test_threads_posts_and_dms_are_conversations_of_their_own(stage):
     speakers = [world.speakers(place) for place in (world.hub, thread, closed, post, dm)]
     assert speakers == [[], ["go-dev"], ["tech-lead"], ["ios-dev"], ["ios-dev"]]
     assert len(model.calls) == 4
+
+
+async def test_unusual_places_are_served_too(stage):
+    world = stage.world
+    forgetful = world.add_channel("no-history")
+    world.overwrite(forgetful, world.guild.everyone, read_message_history=False)
+    places = [forgetful, world.thread("dormant", archived=True)]
+    places += [world.add_channel("voice", type=2), world.add_channel("announcements", type=5)]
+    places.append(world.thread("invited by the mention", only=[world.owner]))
+    await stage.start()
+    for place in places:
+        await stage.ask(f"{stage.go.mention} {'long ' * 790}", place)
+    assert world.texts() == [DEFAULT_REPLY] * len(places)
 
 
 async def test_strangers_other_servers_and_other_bots_get_no_turn(stage):
@@ -140,7 +160,12 @@ async def test_an_agent_that_cannot_post_is_skipped_with_one_notice(stage):
         await stage.see(DEFAULT_REPLY, place, by=stage.ios)
         await stage.see("Go-Dev", place)
         assert len(world.posts(place)) == 2
-    assert not stage.model.calls_by("go-dev")
+
+    world.leave(stage.go)
+    stage.model.play(ios_dev=["@Go-Dev yours."])
+    await stage.ask("@iOS-Dev pass it on")
+    await stage.see("Go-Dev cannot post", world.hub)
+    assert len(world.posts(world.hub)) == 2 and not stage.model.calls_by("go-dev")
 
 
 async def test_a_soul_edit_applies_on_the_next_turn_unless_it_is_broken(stage):

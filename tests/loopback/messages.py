@@ -4,6 +4,7 @@ import re
 from urllib.parse import quote
 
 from tests.loopback.payloads import member_json, user_json
+from tests.loopback.permissions import can
 from tests.loopback.records import User, snowflake, timestamp
 
 REPLY, FORWARD = 0, 1
@@ -18,8 +19,10 @@ class Messages:
         message = self.compose(content, channel, author, **more)
         if channel.archived:
             self.edit_channel(channel, archived=False)
-        if channel.is_thread and author.id in channel.guild.members:
-            self.add_to_thread(channel, author)
+        if channel.is_thread:  # writing in a thread, or being mentioned in it, joins it
+            for user in (author, *(self.users[each["id"]] for each in message["mentions"])):
+                if can(user, channel.parent):
+                    self.add_to_thread(channel, user)
         channel.messages[message["id"]] = message
         channel.last_message_id = max(message["id"], channel.last_message_id or "0", key=int)
         self.announce(message)
