@@ -58,10 +58,7 @@ def _tail(text: str) -> str:
 
 
 def _markdown(text: str) -> Markdown:
-    """As in a chat: a line break is kept, a link shows where it leads, and `<T>` is no HTML."""
+    """As in a chat: lines and indents are kept, a link shows its address, and `<T>` is no HTML."""
     markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
-    markdown.parsed = MarkdownIt("js-default").disable("reference").parse(text)
-    for block in markdown.parsed:
-        for token in block.children or ():
-            token.type = "hardbreak" if token.type == "softbreak" else token.type
+    markdown.parsed = MarkdownIt("js-default").disable(["newline", "reference"]).parse(text)
     return markdown

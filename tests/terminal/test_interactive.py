@@ -123,7 +123,14 @@ def test_model_text_cannot_steer_the_terminal(text):
 
 
 def test_markdown_hides_nothing():
-    text = "Use Array<Token>\nthen <b>\n\n<div>\n\n[docs](https://example.com/a)\n\n[x]: y"
+    text = "Use Array<Token>\n    then <b>\n\n<div>\n\n[docs](https://example.com/a)\n\n[x]: y"
     shown = rendered(Post(text, files=(File("fix.md", "```\ninner\n```"),)))
-    for kept in ("Array<Token>\n  then <b>", "<div>", "example.com/a", "[x]: y", "fix.md", "inner"):
+    for kept in (
+        "Array<Token>\n      then <b>",
+        "<div>",
+        "example.com/a",
+        "[x]: y",
+        "fix.md",
+        "inner",
+    ):
         assert kept in shown
