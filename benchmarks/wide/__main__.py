@@ -33,7 +33,13 @@ CASES = {
     "pipe": [ways.pipe],
     "http": [ways.http],
     "send": [ways.send],
-    "limits": [limits.of_files, limits.on_discord, limits.of_tools, limits.over_http],
+    "limits": [
+        limits.of_files,
+        limits.on_discord,
+        limits.of_queues,
+        limits.of_tools,
+        limits.over_http,
+    ],
 }
 
 
@@ -46,7 +52,7 @@ async def run(name, part, embeddings):
                 assert "Traceback" not in bench.output, "a command logged a traceback"
             except Exception as error:
                 print(line(name, *[""] * 7, f"**failed**: {error!r:.200}"), flush=True)
-                print(traceback.format_exc(), bench.output[-3000:], file=sys.stderr)
+                print(traceback.format_exc(), bench.output[-1000:], file=sys.stderr)
                 return False
     return True
 

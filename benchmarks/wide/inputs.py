@@ -39,8 +39,7 @@ def markdown(dice, characters):
 
 
 def long_answer(dice, kilobytes, pace=0.001):
-    """Sixteen characters at a time."""
-    return Reply(f"{markdown(dice, kilobytes * 1000)}{END}", pace=pace)
+    return Reply(f"{markdown(dice, kilobytes * 1000)}{END}", chunk=32, pace=pace)
 
 
 def log_file(dice, size):

@@ -12,6 +12,7 @@ from bots.http import completion_body, server, wire
 from bots.requests import TEXT_LIMIT
 from shared.attachments.reading import MEGABYTE_LIMITS
 from shared.memory.notes import NOTES_LIMIT
+from shared.model.client import CALLS_AT_ONCE
 from shared.recall.lines import LINE_LIMIT
 from shared.souls.roster import AGENT_LIMIT
 from shared.souls.soul import SOUL_LIMIT
@@ -23,7 +24,7 @@ from shared.turns.thinking import TOOL_ROUNDS
 from tests.loopback import Reply
 
 MEMORY_CAP = 512 * MB
-SECONDS_CAP = 20
+SECONDS_CAP = 60
 
 
 def cap_memory(bench):
@@ -139,22 +140,29 @@ async def on_discord(bench):
         return bench.output
 
     await refused(bench, "a trigger's time", "Discord", "no end", "too long", slow_trigger())
-    bench.soul("iOS-Dev")
 
-    async def flood(people, count):
+
+async def of_queues(bench):
+    """The model answers none, so the turns that it has taken up stay open too."""
+    cap_memory(bench)
+    await bench.warm_up()
+    world = bench.world
+    bench.model.script = lambda call: Reply(END, hold_after=0)
+    people = [world.add_user(f"person-{number}") for number in range(10)]
+
+    async def flood(askers, count):
         threads = [world.thread("flood") for _ in range(count)]
         for number, thread in enumerate(threads):
-            world.say("@Go-Dev look", thread, people[number % len(people)])
-        await bench.until(lambda: "too busy" in bench.output[logged:])
-        return (await bench.see("Too much"))["content"]
+            world.say("@Go-Dev look", thread, askers[number % len(askers)])
+        return (await bench.see("", threads[-1], seconds=SECONDS_CAP))["content"]
 
-    bench.model.script = lambda call: Reply(END, hold_after=0)
-    people, logged = [world.add_user(f"person-{n}") for n in range(10)], 0
-    count = WAITING_FOR_ONE + 64 + 1
-    await refused(bench, "one person's turns", "Discord", count, "Too", flood(people[:1], count))
-    world.delete(*world.showing("Too much")[:1])
-    logged, count = len(bench.output), WAITING_FOR_ALL - WAITING_FOR_ONE + 1
-    await refused(bench, "waiting turns", "Discord", "1,065", "Too", flood(people[1:], count))
+    for what, askers, limit, before in (
+        ("one person's turns", people[:1], WAITING_FOR_ONE, 0),
+        ("everybody's turns", people[1:], WAITING_FOR_ALL, WAITING_FOR_ONE),
+    ):
+        size = limit + CALLS_AT_ONCE + 1
+        attempt = flood(askers, size - before)
+        await refused(bench, what, "Discord", f"{size:,}", "Too much", attempt)
 
 
 async def of_tools(bench):

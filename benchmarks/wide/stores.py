@@ -13,10 +13,8 @@ from pathlib import Path
 from discord.utils import DISCORD_EPOCH
 
 from benchmarks.recall import build_store, question
-from benchmarks.wide.bench import PATIENCE
 from benchmarks.wide.crowds import first_answer
 from benchmarks.wide.talk import REPEATS, slash_commands
-from tests.loopback import until
 from tests.loopback.records import User
 from tests.loopback.stage import ROOT
 
@@ -86,9 +84,19 @@ async def on_discord(bench, messages):
         asked = await bench.slash("forget", world.hub, person)
         async with bench.row("/forget", "Discord", label) as row:
             pressed = world.click(asked.answers[0], "Erase", person)
-            await bench.asking_meanwhile(row, until(lambda: "Done" in pressed.text, "", PATIENCE))
+            await bench.asking_meanwhile(row, bench.until(lambda: "Done" in pressed.text))
             row.note += f". {pressed.text}"
+        await _delete_channel(bench, label)
         await bench.stop()
+
+
+async def _delete_channel(bench, label):
+    doomed = next(each for each in bench.world.channels.values() if each.name == "room10")
+    known = "SELECT 1 FROM conversations WHERE id = ?"
+    async with bench.row("a channel is deleted", "Discord", label) as row:
+        bench.world.delete_channel(doomed)
+        await bench.asking_meanwhile(row, bench.until(lambda: not bench.sql(known, doomed.id)))
+        row.note += f". It held {len(doomed.messages):,} messages"
 
 
 async def on_the_command_line(bench, messages):
