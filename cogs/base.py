@@ -1,6 +1,6 @@
 """What every cog shares: the team, the check on who may ask, and private answers."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import discord
 from discord import app_commands
@@ -11,11 +11,9 @@ from cogs.fleet import Fleet
 from shared.phrases import Language, Phrase
 from shared.records import Conversation
 from shared.souls.soul import Soul
+from shared.team import Team
 from shared.text.names import Names
 from shared.text.split import split
-
-if TYPE_CHECKING:
-    from shared.team import Team
 
 MESSAGE_LIMIT = 2000
 _PRIVATE_MESSAGES = 5
@@ -42,7 +40,7 @@ class Translator(app_commands.Translator):
 class HubCog(commands.Cog):
     """Each client has cogs of its own; `agent` is that client's."""
 
-    def __init__(self, team: "Team", fleet: Fleet, agent: str) -> None:
+    def __init__(self, team: Team, fleet: Fleet, agent: str) -> None:
         self.team, self.fleet, self.agent = team, fleet, agent
 
     async def interaction_check(self, interaction: discord.Interaction) -> bool:

@@ -19,6 +19,11 @@ def label(name: str) -> str:
     return f"**[{name}]**\n"
 
 
+def defused(text: str) -> str:
+    """Without the brackets that would make its first line a label."""
+    return f"**{found[1]}**\n{text[found.end() :]}" if (found := _LABEL.match(text)) else text
+
+
 def is_speech(message: discord.Message) -> bool:
     """Not a pin, a join or another system message. A bot may answer its own slash command."""
     kinds = discord.MessageType
@@ -79,14 +84,8 @@ def message_of(message: discord.Message, fleet: Fleet) -> Message:
 
 
 def heard_of(message: discord.Message, fleet: Fleet, *, allowed: bool) -> Heard:
-    replied = replied_message(message)
-    author = author_of(replied, fleet) if replied else None
-    return replace(
-        heard_in(message.channel, message.author, message_of(message, fleet), fleet),
-        raw=_own_words(message),
-        replied_agent=author.id if author and author.voice == Voice.AGENT else "",
-        allowed=allowed,
-    )
+    heard = heard_in(message.channel, message.author, message_of(message, fleet), fleet)
+    return replace(heard, raw=_own_words(message), allowed=allowed)
 
 
 def heard_in(channel: object, author: Person, message: Message, fleet: Fleet) -> Heard:

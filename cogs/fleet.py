@@ -44,6 +44,7 @@ class Fleet:
         self.owners: set[int] = set()
         self.trusted: dict[str, str] = {}  # name -> user id, of the trusted bots seen so far
         self.gap_ended_at = time.time()
+        self.arrivals = asyncio.Lock()
         self.echoes: dict[Hashable, asyncio.Future[discord.Message]] = {}
         self._heard: OrderedDict[Hashable, None] = OrderedDict()
         self._members: dict[tuple[int, int], tuple[float, discord.Member | None]] = {}

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING, cast
+from dataclasses import replace
+from typing import cast
 from weakref import WeakValueDictionary
 
 import discord
@@ -11,43 +12,54 @@ from discord.ext import commands
 from cogs.base import HubCog
 from cogs.convert import conversation_of, heard_of, is_speech, message_of, replied_message
 from cogs.fleet import Fleet
-from cogs.retry import persistently
+from cogs.retry import persistently, shielded
+from shared.records import Heard, Voice
+from shared.team import Team
 from shared.turns.intake import Fate
-
-if TYPE_CHECKING:
-    from shared.team import Team
 
 RECENT_SECONDS = 600  # a mention that is edited into an older message wakes nobody
 ANSWERED_SECONDS = 24 * 3600
+_SLOW_SECONDS = 0.02
 
 _in_order: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()  # by conversation
 
 
-async def pass_on(team: "Team", fleet: Fleet, message: discord.Message, *, wakes: bool) -> Fate:
+async def pass_on(team: Team, fleet: Fleet, message: discord.Message, *, wakes: bool) -> Fate:
     """Tell the team of a message. The team records its own, so those are left out."""
-    guild, author = message.guild, message.author
-    if (
-        not is_speech(message)
-        or fleet.agent_of(author.id)
-        or (guild and not fleet.is_served(guild))
-    ):
+    unserved = message.guild and not fleet.is_served(message.guild)
+    if unserved or not is_speech(message) or fleet.agent_of(message.author.id):
         return Fate.KNOWN
+    # In order of arrival, so that a question finds what was said just before it, anywhere.
+    # One that has to wait for Discord holds up only its own conversation.
+    async with fleet.arrivals:
+        telling = asyncio.create_task(_tell(team, fleet, message, wakes))
+        await asyncio.wait([telling], timeout=_SLOW_SECONDS)
+    return await shielded(telling)
+
+
+async def _tell(team: Team, fleet: Fleet, message: discord.Message, wakes: bool) -> Fate:
     async with _in_order.setdefault(message.channel.id, asyncio.Lock()):
-        allowed = await fleet.may_ask(author, message.channel)
-        if not guild and not allowed:
+        allowed = await fleet.may_ask(message.author, message.channel)
+        if not message.guild and not allowed:
             return Fate.NOT_ALLOWED  # a stranger's DM is not even recorded
         heard = heard_of(message, fleet, allowed=allowed and wakes)
-        replied = replied_message(message)
-        # It may lie deeper than old history was read. A later one must be left to catch-up.
-        if (
-            guild
-            and replied
-            and replied.created_at.timestamp() < await team.first_seen(str(guild.id))
-        ):
-            async with team.store.transaction() as db:
-                await team.ledger.record(db, heard.conversation, message_of(replied, fleet))
+        if heard.message.reply_to:
+            heard = await _with_replied(team, fleet, message, heard)
         too_old = time.time() - heard.message.at > ANSWERED_SECONDS
         return await team.hear(heard, fleet.surface, too_old=too_old)
+
+
+async def _with_replied(team: Team, fleet: Fleet, reply: discord.Message, heard: Heard) -> Heard:
+    """The ledger knows best whom it answers: a bot's quote of an /ask is a person's words."""
+    replied = await team.ledger.message(heard.message.reply_to)
+    if not replied and (attached := replied_message(reply)):
+        replied, server = message_of(attached, fleet), heard.conversation.server
+        # It may lie deeper than old history was read. A later one must be left to catch-up.
+        if server and replied.at < await team.first_seen(server):
+            async with team.store.transaction() as db:
+                await team.ledger.record(db, heard.conversation, replied)
+    by_agent = replied and replied.author.voice in (Voice.AGENT, Voice.SYSTEM)
+    return replace(heard, replied_agent=replied.author.id if replied and by_agent else "")
 
 
 class Hearing(HubCog):

@@ -10,6 +10,7 @@ from cogs.base import MESSAGE_LIMIT, HubCog, described
 from cogs.convert import heard_in
 from shared.phrases import Language, Phrase, language_of
 from shared.records import Author, Kind, Message, time_of
+from shared.turns import notices
 
 _CONTINUE = "continue:"
 _QUESTION_LIMIT = 1800
@@ -94,6 +95,10 @@ class RequestCommands(HubCog):
         if here.kind == Kind.DM and soul.id != here.agent:
             name = self.team.souls.current().name(here.agent)
             await self.tell(interaction, ONLY_IN_DM.say(self.language(interaction), name=name))
+            return
+        if not await self.fleet.surface.can_post(here, soul.id):
+            reason = notices.AWAY if soul.id in self.fleet.away else notices.CANNOT_POST
+            await self.tell(interaction, reason.say(self.language(interaction), name=soul.name))
             return
         # Discord shows nobody else what was typed into a command, so the bot quotes it.
         text = f"@{soul.name} {question}"

@@ -36,6 +36,9 @@ class Carrier:
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._due.wait(), _GRACE / 2)
+            with suppress(TimeoutError):  # or whichever bot was quickest would be elected
+                async with asyncio.timeout(1):
+                    await self._fleet.settled[self._fleet.bots[0]].wait()
             self._due.clear()
             await self._register_all()
 
@@ -56,12 +59,13 @@ class Carrier:
             for command in tree.get_commands():
                 self._commands.append(await command.get_translated_payload(tree, Translator()))
         for guild in fleet.guilds():
-            views = {a: view for a, client in up.items() if (view := client.get_guild(guild.id))}
-            carrier = await self._elect(guild.id, list(views))
+            clients = dict(fleet.clients)
+            views = {a: view for a, each in clients.items() if (view := each.get_guild(guild.id))}
+            carrier = await self._elect(guild.id, [agent for agent in up if agent in views])
             for agent, view in views.items():
                 joined = str(view.me and view.me.joined_at)  # leaving a server drops its commands
                 await self._register(
-                    up[agent], guild.id, self._commands * (agent == carrier), joined
+                    clients[agent], guild.id, self._commands * (agent == carrier), joined
                 )
         for client in up.values():
             await self._register(client, 0, [c | {"contexts": [_BOT_DM]} for c in self._commands])

@@ -19,6 +19,7 @@ from cogs.fleet import Fleet, can_read
 from cogs.hearing import RECENT_SECONDS, pass_on
 from cogs.retry import persistently
 from shared.records import time_of
+from shared.store.database import StoreError
 from shared.surface import Post
 from shared.team import Team
 from shared.turns import notices
@@ -50,7 +51,7 @@ class CatchUp:
 
         The mark trails by minutes, since a dead connection, or a laptop's sleep, shows late.
         """
-        key = f"heard until:{client.agent}"
+        key = f"heard until:{client.application_id}"
         if not await self._store.get(key):
             await self._store.put(key, str(time.time()))
         ticks: deque[float] = deque(maxlen=_TICKS_BEHIND)
@@ -141,7 +142,7 @@ class CatchUp:
         while True:
             page = await persistently(_page, place, after)
             for message in await self._unknown(page):
-                too_old += await self._hear(message) == Fate.TOO_OLD
+                too_old += await self._try_to_hear(message) == Fate.TOO_OLD
                 count += 1
             if page:
                 await self._store.put(key, str(after := page[-1].id))
@@ -168,6 +169,16 @@ class CatchUp:
             and known.get(message.id, -1)
             < (message.edited_at.timestamp() if message.edited_at else 0)
         ]
+
+    async def _try_to_hear(self, message: discord.Message) -> Fate:
+        """One message that cannot be handled must not hold up the rest, at every start."""
+        try:
+            return await self._hear(message)
+        except StoreError:
+            raise
+        except Exception:
+            log.exception("Catch-up passes over message %d.", message.id)
+            return Fate.KNOWN
 
     async def _hear(self, message: discord.Message) -> Fate:
         wakes = True

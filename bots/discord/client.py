@@ -3,9 +3,12 @@
 import asyncio
 import json
 import logging
+import random
 import sys
 import time
+from typing import Literal
 
+import aiohttp
 import discord
 from discord import app_commands
 from discord.ext import commands
@@ -34,6 +37,16 @@ _BROKE = Phrase(
 )
 
 discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # no agent uses voice
+
+
+class _Backoff(discord.backoff.ExponentialBackoff[Literal[False]]):
+    """discord.py's own grows to 17 minutes, long after a laptop's Wi-Fi is back."""
+
+    def delay(self) -> float:
+        return min(super().delay(), random.uniform(15, 30))
+
+
+vars(discord.client)["ExponentialBackoff"] = _Backoff
 
 
 class _Tree(app_commands.CommandTree[commands.Bot]):
@@ -65,6 +78,9 @@ class AgentClient(commands.Bot):
         self.news = asyncio.Event()  # a new session or server: there may be something to catch up
 
     async def setup_hook(self) -> None:
+        # discord.py has no option for this, and would wait on a dead socket beyond a nonce's life.
+        session = vars(self.http)["_HTTPClient__session"]
+        session._timeout = aiohttp.ClientTimeout(total=300, sock_connect=20, sock_read=20)
         for cog in COGS:
             await self.add_cog(cog(self.team, self.fleet, self.agent))
         hear_approvals(self, self.fleet)
@@ -79,7 +95,7 @@ class AgentClient(commands.Bot):
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         """Counted in the store, so that a restart loop is held back too."""
-        key = f"sessions:{self.agent}"
+        key = f"sessions:{self.application_id}"
         stored = json.loads(await self.team.store.get(key) or "[]")
         recent = [at for at in stored if 0 <= time.time() - at < _DAY]
         gap = _SLOW_SESSION_GAP if len(recent) >= _FREE_SESSIONS else 0 if initial else _SESSION_GAP

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 import discord
 
 from cogs.base import MESSAGE_LIMIT
+from cogs.convert import defused
 from cogs.fleet import Fleet
 from cogs.requests import continue_button
 from cogs.retry import persistently
@@ -25,7 +26,12 @@ _NO_FILES = Phrase(
     "无法附上文件。请给我的机器人“添加附件”权限。",
 )
 
-_editing: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()  # by message
+# By nonce or message: when discord.py repeats a request, that must not land after a later one.
+_in_order: WeakValueDictionary[int | str, asyncio.Lock] = WeakValueDictionary()
+
+
+class NotItsAuthor(Gone):
+    """Another bot wrote it."""
 
 
 class Outlet:
@@ -36,9 +42,10 @@ class Outlet:
         self.channel = client.get_partial_messageable(int(conversation))
 
     async def send(self, nonce: str, post: Post) -> int:
-        def request() -> Awaitable[discord.Message]:
-            parts = self._parts(post, files="files")
-            return self.channel.send(nonce=nonce, suppress_embeds=True, **parts)
+        async def request() -> discord.Message:
+            async with _in_order.setdefault(nonce, asyncio.Lock()):
+                parts = self._parts(post, files="files")
+                return await self.channel.send(nonce=nonce, suppress_embeds=True, **parts)
 
         try:
             sent = await self._confirmed(nonce, request)
@@ -53,8 +60,7 @@ class Outlet:
 
     async def edit(self, id: int, post: Post) -> None:
         async def request() -> discord.Message:
-            # discord.py repeats an edit after a 502, which must not land after a later one.
-            async with _editing.setdefault(id, asyncio.Lock()):
+            async with _in_order.setdefault(id, asyncio.Lock()):
                 parts = self._parts(post, files="attachments")
                 return await self.channel.get_partial_message(id).edit(**parts)
 
@@ -71,7 +77,9 @@ class Outlet:
     def _content(self, post: Post) -> str:
         small_print = [f"-# {line.removeprefix('-# ')}" for line in post.footnote.splitlines()]
         lines = [_WARNING * post.failure + post.text, *small_print]
-        return (self._label + "\n".join(filter(None, lines)))[:MESSAGE_LIMIT].strip()
+        text = "\n".join(filter(None, lines))
+        # Only code may write a label, or a model could pose as an agent that has no token.
+        return (self._label + (text if self._label else defused(text)))[:MESSAGE_LIMIT].strip()
 
     def _parts(self, post: Post, files: str) -> dict[str, Any]:
         content = self._content(post)
@@ -111,7 +119,9 @@ class Outlet:
             return await persistently(request)
         except discord.HTTPException as error:
             if error.code in (_UNKNOWN_MESSAGE, _NOT_ITS_AUTHOR):
-                raise Gone from None
+                raise (Gone if error.code == _UNKNOWN_MESSAGE else NotItsAuthor) from None
+            if error.status == 401 and self._client.user:  # its gateway will be closed too
+                self._fleet.away.add(self._fleet.agent_of(self._client.user.id))
             if error.status in (401, 403, 404) or error.code in (_ARCHIVED, _LOCKED):
                 raise Unwritable(error.text) from None
             raise

@@ -109,6 +109,11 @@ class Supervisor:
         self.fleet.accounts[client.agent] = str(client.user.id)
         self.fleet.owners |= owners_of(client.application)
         await self.team.store.put(f"account:{client.agent}", str(client.user.id))
+        await self.team.store.write(  # its folder may have been renamed
+            "UPDATE conversations SET agent = ?1 WHERE kind = 'dm' AND agent != ?1"
+            " AND (SELECT value FROM state WHERE key = 'account:' || agent) = ?2",
+            client.agent, str(client.user.id),
+        )  # fmt: skip
         if self.fleet.first_to_hear("trusted bots"):
             await self._name_trusted_bots(client)
         self._tried[client.agent].set()

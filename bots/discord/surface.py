@@ -10,7 +10,7 @@ import aiohttp
 import discord
 
 from bots.discord.approvals import ask_approval
-from bots.discord.messages import Outlet
+from bots.discord.messages import NotItsAuthor, Outlet
 from cogs.base import MESSAGE_LIMIT
 from cogs.convert import conversation_of, label
 from cogs.fleet import Fleet, GuildPlace, own_permissions
@@ -42,10 +42,12 @@ class DiscordSurface:
             own = {agent: id for agent, id in fleet.accounts.items() if agent == conversation.agent}
             return Presence(own, solo=True)
         views = (client.get_guild(int(conversation.server)) for client in fleet.clients.values())
+        guild = next((view for view in views if view and not view.unavailable), None)
+        agents = {int(id): agent for agent, id in fleet.accounts.items()}
         roles = {
-            agent: str(role.id)
-            for guild in filter(None, views)
-            if (role := guild.self_role) and (agent := fleet.agent_of(guild.me.id))
+            agents[role.tags.bot_id]: str(role.id)
+            for role in (guild.roles if guild else ())
+            if role.tags and role.tags.bot_id in agents
         }
         return Presence(fleet.accounts, roles, fleet.trusted, frozenset(fleet.away))
 
@@ -97,11 +99,18 @@ class DiscordSurface:
         return str(await self._outlet(conversation, agent).send(key, post))
 
     async def edit(self, conversation: Conversation, agent: str, id: str, post: Post) -> None:
-        await self._outlet(conversation, agent).edit(int(id), post)
+        try:
+            await self._outlet(conversation, agent).edit(int(id), post)
+        except NotItsAuthor:
+            await self._delete_through_its_author(conversation, id)
+            raise
 
     async def delete(self, conversation: Conversation, agent: str, id: str) -> None:
-        with suppress(Gone):
-            await self._outlet(conversation, agent).delete(int(id))
+        try:
+            with suppress(Gone):
+                await self._outlet(conversation, agent).delete(int(id))
+        except Unwritable:
+            await self._delete_through_its_author(conversation, id)
 
     async def approve(self, conversation: Conversation, agent: str, approval: Approval) -> bool:
         channel = self._outlet(conversation, agent).channel
@@ -136,6 +145,13 @@ class DiscordSurface:
                     if each.filename == attachment.name:
                         return await each.read()
         raise OSError("no bot could download it")
+
+    async def _delete_through_its_author(self, conversation: Conversation, id: str) -> None:
+        """An agent with no token may have begun its answer through another bot."""
+        for client in list(self._fleet.clients.values()):
+            with suppress(Gone, Unwritable):
+                return await Outlet(self._fleet, client, conversation.id, "").delete(int(id))
+        return None
 
     def _bot(self, conversation: Conversation, agent: str) -> str:
         """An agent with no token speaks through the first teammate that can post there."""

@@ -103,6 +103,12 @@ async def read_attachment(
     return Reading(shown.replace("\r\n", "\n"), remark=remark if shown != text else "")
 
 
+def image_size(attachment: Attachment) -> int:
+    """The bytes that it adds to a prompt as an image."""
+    fits = _kind(attachment) == "image" and attachment.size <= MEGABYTE_LIMITS["image"] << 20
+    return attachment.size if fits else 0
+
+
 def _kind(attachment: Attachment) -> str:
     """A key of MEGABYTE_LIMITS, or "" for a file that cannot be read."""
     for kind, endings in _BY_NAME.items():

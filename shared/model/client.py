@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from shared.model.bill import Bill, prompt_tokens, tokens_in
 from shared.model.calls import Completion, Json
 from shared.model.endpoint import Endpoint, connect, endpoints_for
-from shared.model.faults import CAPPED, OVERFLOW, UNREACHABLE, ModelError
+from shared.model.faults import CAPPED, OVERFLOW, REFUSED, UNREACHABLE, ModelError
 from shared.model.quirks import Quirks, has_images, without_images
 from shared.model.slots import Slots
 from shared.model.stream import read_stream
@@ -72,7 +72,7 @@ class Model:
 
     async def _persist(self, endpoint: Endpoint, call: Call) -> Completion:
         pauses, patience, blind = iter(RETRY_PAUSES), 0.25, False
-        deadline = time.monotonic() + 2 * self.settings.model_timeout
+        deadline = 0.0  # counted from the first fault, however long the call ran before it
         while True:
             try:
                 return replace(await self._attempt(endpoint, call, patience), blind=blind)
@@ -84,6 +84,7 @@ class Model:
                 if pause is None or not error.passing:
                     raise
                 pause = max(error.wait, pause * random.uniform(0.75, 1.25))
+                deadline = deadline or time.monotonic() + self.settings.model_timeout
                 if time.monotonic() + pause > deadline:
                     raise
                 log.warning("retry agent=%s in=%.1fs: %s", call.soul.id, pause, error)
@@ -124,5 +125,4 @@ class Model:
 
 def _may_blame_images(error: ModelError) -> bool:
     """Providers share no wording for a model that cannot see, so any plain refusal counts."""
-    plain = error.status in (400, 404, 413, 415, 422)
-    return plain or "image" in error.detail
+    return error.phrase == REFUSED or error.status == 413 or "image" in error.detail

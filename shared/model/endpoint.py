@@ -13,6 +13,7 @@ from shared.souls.soul import Soul
 if TYPE_CHECKING:
     import openai
 
+CONNECT_SECONDS = 10
 _IDLE_SECONDS = 55  # a follow-up question finds the connection still open
 
 
@@ -59,11 +60,11 @@ def connect(endpoint: Endpoint, settings: Settings) -> "openai.AsyncOpenAI":
     import httpx2
     import openai  # half a second, so commands that ask no model never pay it
 
-    return openai.AsyncOpenAI(
+    client = openai.AsyncOpenAI(
         base_url=endpoint.base_url,
         api_key=endpoint.key or "none",  # the SDK insists on one, though local servers do not
         max_retries=0,
-        timeout=openai.Timeout(settings.model_timeout + 1, connect=10),  # our stall check is first
+        timeout=openai.Timeout(settings.model_timeout, connect=CONNECT_SECONDS),
         # On aiohttp, a streamed chunk costs a third less than on the SDK's own transport.
         http_client=openai.DefaultAioHttpClient(
             trust_env=False,  # or even localhost would go through the proxy
@@ -72,6 +73,9 @@ def connect(endpoint: Endpoint, settings: Settings) -> "openai.AsyncOpenAI":
             limits=httpx2.Limits(max_connections=200, keepalive_expiry=_IDLE_SECONDS),
         ),
     )
+    if endpoint.base_url != settings.base_url:  # the SDK takes these from the shell, for OpenAI
+        client.organization, client.project, client._custom_headers = None, None, {}
+    return client
 
 
 @cache

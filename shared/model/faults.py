@@ -57,10 +57,13 @@ CAPPED = Phrase(
     "团队今天的 token 已用完。请明天再问，或调高 AGENTHUB_DAILY_TOKENS。",
 )
 
+# The model wrote a tool call that its server could not read. It may do better next time.
+BOTCHED_CALL = re.compile(r"pars\w+ tool.call|tool_use_failed|failed to (call a function|parse)")
 _PASSING = (BUSY, UNREACHABLE, STALLED, BROKEN)
 _OVERFLOW = re.compile(
-    "context_length_exceeded|maximum context length|exceed_context_size_error|context window"
+    "context_length_exceeded|exceed_context_size_error|context window"
     "|range of input length|prompt is too long|input token count|exceeds the available context"
+    "|context length|model token limit|maximum prompt length|prompt exceeds max length"
 )
 
 
@@ -112,6 +115,8 @@ def _cause(status: int, detail: str) -> Phrase:
         return OVERFLOW
     if re.search("data_inspection_failed|content_filter|content_policy|moderation", detail):
         return FILTERED
+    if status == 429 and re.search("token-limit|allocat", detail):
+        return BUSY  # DashScope's limit for a minute, under OpenAI's code for an empty account
     if status == 402 or re.search("insufficient_quota|arrearage|credit balance", detail):
         return CREDIT
     if status in (401, 403):
@@ -119,4 +124,5 @@ def _cause(status: int, detail: str) -> Phrase:
     if status == 404 or re.search("model_not_found|model not exist|not a valid model", detail):
         return UNKNOWN
     # No status: an error event in mid-stream.
-    return BUSY if status in (0, 408, 409, 429) or status >= 500 else REFUSED
+    passing = status in (0, 408, 409, 429) or status >= 500 or BOTCHED_CALL.search(detail)
+    return BUSY if passing else REFUSED

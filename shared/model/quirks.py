@@ -1,10 +1,13 @@
 """How one model differs from the rest, learned from its refusals."""
 
+import logging
 import re
 from dataclasses import dataclass
 
 from shared.model.calls import Json
-from shared.model.faults import OVERFLOW, ModelError
+from shared.model.faults import BOTCHED_CALL, OVERFLOW, ModelError
+
+log = logging.getLogger(__name__)
 
 _SMALLEST_CAP = 512
 _UNSUPPORTED = re.compile("unsupported|not supported|unrecognized|unknown|instead")
@@ -31,8 +34,8 @@ class Quirks:
 
     def learn(self, error: ModelError, sent: Json) -> bool:
         """Whether the next request will differ in what this one was refused for."""
-        said, cap = error.detail, sent[self.cap_field]
-        if error.status not in (400, 404, 422, 500):
+        said, cap = error.detail, sent.get("max_tokens") or sent["max_completion_tokens"]
+        if error.status not in (400, 404, 422, 500) or BOTCHED_CALL.search(said):
             return False
         if "max_tokens" in sent and "max_tokens" in said and _UNSUPPORTED.search(said):
             self.cap_field = "max_completion_tokens"
@@ -44,6 +47,7 @@ class Quirks:
             self.tools_need_no_reasoning = True
             return True
         if "tools" in sent and error.phrase != OVERFLOW and _refuses_tools(said, sent):
+            log.warning("The model %s refuses tools, so it answers without them.", sent["model"])
             self.tools = False
             return True
         if cap > _SMALLEST_CAP and _blames_cap(said, cap):

@@ -7,16 +7,24 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from shared.model.calls import Completion, Json, ToolCall
-from shared.model.endpoint import Endpoint
-from shared.model.faults import BROKEN, ModelError, explain
+from shared.model.endpoint import CONNECT_SECONDS, Endpoint
+from shared.model.faults import BROKEN, UNREACHABLE, ModelError, explain
 from shared.settings import Settings
 
 if TYPE_CHECKING:
     import openai
 
-_BROKEN_FINISHES = ("", "error", "aborted", "insufficient_system_resource")
+_BROKEN_FINISHES = (
+    "",
+    "error",
+    "abort",
+    "aborted",
+    "network_error",
+    "insufficient_system_resource",
+)
 _BYTES_A_TOKEN_AT_MOST = 16
 _CALL_LIMIT = 64
+_STALL_PRECISION = 0.2  # seconds; a new timer for each chunk would be a tenth of its cost
 
 
 async def read_stream(
@@ -34,7 +42,7 @@ async def read_stream(
     loop = asyncio.get_running_loop()
     reader = _Reader(into)
     try:
-        # Keep-alive comments defeat the SDK's read time-out, so only progress moves this one.
+        # In place of the SDK's read time-out, which keep-alive comments defeat.
         async with asyncio.timeout(settings.model_timeout) as stall:
             # As plain dicts: building the SDK's typed objects costs more than all our own work.
             stream = await client.post(
@@ -43,6 +51,7 @@ async def read_stream(
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
+                options={"timeout": openai.Timeout(None, connect=CONNECT_SECONDS)},
             )
             async with stream:
                 async for chunk in stream:
@@ -55,12 +64,15 @@ async def read_stream(
                         into.finish = "length"  # this server ignores the output cap
                         break
                     if into.written > written:
-                        pause = settings.model_timeout * (patience if spoke else 1)
-                        stall.reschedule(loop.time() + pause)
+                        due = loop.time() + settings.model_timeout * (patience if spoke else 1)
+                        if abs(due - (stall.when() or 0)) > _STALL_PRECISION:
+                            stall.reschedule(due)
     except (openai.OpenAIError, TimeoutError, ValueError, AttributeError, TypeError) as error:
         # The last three are chunks that are not JSON, or not of the API's shape.
         if into.finish in _BROKEN_FINISHES:
-            raise explain(error, endpoint, settings) from None
+            fault = explain(error, endpoint, settings)
+            cut = into.written and fault.phrase == UNREACHABLE
+            raise (ModelError(BROKEN, endpoint) if cut else fault) from None
     if into.finish in _BROKEN_FINISHES:
         raise ModelError(BROKEN, endpoint)
     reader.close()

@@ -22,7 +22,7 @@ _RULES = (
 _MAY_PASS = "If you have nothing to add, write only NO_REPLY."
 _TASKS = {
     Rule.HANDOFF: f"A teammate handed you work. {_MAY_PASS}",
-    Rule.CLOSING: "Your teammates have finished. Weigh what they said, and give the conclusion.",
+    Rule.CLOSING: "Weigh what your teammates said, and give the conclusion.",
     Rule.TRIGGER: f"Nobody asked you by name. {_MAY_PASS}",
     Rule.BOUND: f"Nobody asked you by name. {_MAY_PASS}",
     Rule.SCHEDULE: f"This is a scheduled run, and nobody else sees its prompt. {_MAY_PASS}",
@@ -70,6 +70,8 @@ def task_for(job: Job, soul: Soul) -> str:
     parts = [f"Reply as {soul.name}.", *(_TASKS[rule] for rule in sorted(rules)[:1])]
     if any(call.stage > 1 for call in job.calls):
         parts.append("You are one step of a pipeline: build on the step before.")
+    if job.cut_short:
+        parts.append("Some teammates had no turn left to answer; say what is still open.")
     if job.followed:
         parts.append("Do your step only; the next one follows by itself.")
     elif job.last:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from weakref import WeakValueDictionary
 
-from shared.attachments.reading import Reading, read_attachment
+from shared.attachments.reading import Reading, image_size, read_attachment
 from shared.phrases import Language, Phrase
 from shared.records import Message
 from shared.store.database import Store
@@ -14,9 +14,13 @@ from shared.surface import Surface
 from shared.text.cut import cut_middle
 
 FILE_LIMIT = 10
+IMAGE_MEGABYTES = 14  # as base64, under the 20 MB that providers take in one request
 CHARACTER_LIMIT = 72_000
 
-_TOO_MANY = Phrase("Only the latest {limit} files were read.", "只读取了最近的 {limit} 个文件。")
+_TOO_MANY = Phrase(
+    "Some files were left out: I read {files} at a time, and {megabytes} MB of images.",
+    "部分文件未读取：一次最多读取 {files} 个文件，图片合计不超过 {megabytes} MB。",
+)
 _TOO_LONG = Phrase(
     "The files are long together, so the longer ones were cut to their start and end.",
     "这些文件合计太长，较长的只读取了开头和结尾。",
@@ -41,13 +45,13 @@ class FileReader:
         wanted = [(m, position) for m in messages for position in range(len(m.attachments))]
         if not wanted:
             return Files()
-        chosen = wanted[:FILE_LIMIT]
+        chosen = _affordable(wanted)
         found = await asyncio.gather(*(self._one(*each, surface, language) for each in chosen))
         readings = [reading for reading, _ in found]
         remarks = [reading.remark for reading, is_new in found if is_new and reading.remark]
         any_new = any(is_new for _, is_new in found)
-        if any_new and len(wanted) > FILE_LIMIT:
-            remarks.append(_TOO_MANY.say(language, limit=FILE_LIMIT))
+        if any_new and len(wanted) > len(chosen):
+            remarks.append(_TOO_MANY.say(language, files=FILE_LIMIT, megabytes=IMAGE_MEGABYTES))
         if sum(len(reading.text) for reading in readings) > (room := int(CHARACTER_LIMIT * share)):
             each = room // len(readings)
             readings = [replace(r, text=cut_middle(r.text, each)) for r in readings]
@@ -72,6 +76,16 @@ class FileReader:
             # An image leaves an empty row: it would bloat the store, so it is fetched each time.
             await keep_text(self._store.write, message, position, reading.text)
             return reading, not known
+
+
+def _affordable(wanted: list[tuple[Message, int]]) -> list[tuple[Message, int]]:
+    chosen, room = [], IMAGE_MEGABYTES << 20
+    for message, position in wanted:
+        size = image_size(message.attachments[position])
+        if size <= room:
+            chosen.append((message, position))
+            room -= size
+    return chosen[:FILE_LIMIT]
 
 
 async def keep_text(

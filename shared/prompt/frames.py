@@ -52,9 +52,14 @@ def render_message(
         message.text,
         name=message.author.name,
         at=at if dated or voice != Voice.AGENT else "",
-        replying_to=f"{replied.author.name}: {replied.text[:80]}" if replied else "",
+        replying_to=f"{replied.author.name}: {_start_of(replied.text)}" if replied else "",
         files=", ".join(attachment.name for attachment in message.attachments),
     )
+
+
+def _start_of(text: str) -> str:
+    """Never part of a long word, since half a secret would not be recognised and removed."""
+    return text if len(text) <= 80 else re.sub(r"[!-~]{8,}\Z", "", text[:80]) + "…"
 
 
 def render_passages(passages: Iterable[Passage], zone: ZoneInfo) -> str:

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shared.memory.memory import Memory
 from shared.prompt.files import FileReader, Files
 from shared.prompt.window import Windows, shortened
-from shared.records import THREADS, Message, Passage, Reader
+from shared.records import THREADS, Conversation, Message, Passage, Reader
 from shared.routing.route import Rule
 from shared.store.database import Store
 from shared.store.ledger import message_from
@@ -42,22 +42,25 @@ class Gatherer:
         room = int(CURRENT_LIMIT * share**2)
         if sum(len(message.text) for message in current) > room:
             current = [shortened(message, max(room // len(current), 200)) for message in current]
-        # A thread shares its id with the message that it grew from.
-        wanted = {job.request.message, *(message.reply_to for message in current)}
-        wanted |= {here.id} if here.kind in THREADS else set()
-        known = {message.id for message in (*window, *current)}
-        pinned = await self._beside(wanted - known - {""}, reader)
         answering = {message.id for message in current}
-        pinned = [shortened(message, int(8000 * share)) for message in pinned]
+        roots = await self._beside(await self._roots(job, here) - answering, reader)
+        pointing = [*current, *roots]
+        replied = {message.reply_to for message in pointing} - {each.id for each in pointing}
+        pinned = {
+            message.id: shortened(message, max(room // 2 // max(len(roots), 1), 200))
+            for message in (*await self._beside(replied, reader), *roots)
+        }
+        recent = {message.id: pinned.get(message.id, message) for message in window}
+        older = [message for message in pinned.values() if message.id not in recent]
         window = await self._memory.up_to_date(
-            [message for message in (*pinned, *window) if message.id not in answering]
+            [message for message in (*older, *recent.values()) if message.id not in answering]
         )
-        linked = await self._linked(current, reader)
+        linked = await self._linked(pointing, reader)
         recalled = await self._memory.recall(reader, current, window) if current else []
         with_files = dict.fromkeys(
             [
                 *reversed(current),
-                *(message for message in window if message.id in wanted),
+                *(message for message in window if message.id in pinned),
                 *(message for passage in linked for message in passage.messages),
                 *reversed(window[-_FILES_LINGER:]),
             ]
@@ -95,9 +98,22 @@ class Gatherer:
         rows = await self._store.read(f"SELECT id, merged_into FROM turns WHERE {where}", *values)
         return [merged_into or id for id, merged_into in rows]
 
-    async def _beside(self, ids: Iterable[str], reader: Reader) -> list[Message]:
+    async def _roots(self, job: Job, here: Conversation) -> set[str]:
+        """What the request began with, and a thread's first message, whose id is the thread's."""
+        roots = {job.request.message, here.id if here.kind in THREADS else ""}
+        if any(call.after for call in job.calls):  # teammates also see what merged into it
+            rows = await self._store.read(
+                "SELECT message FROM turns WHERE merged_into > 0"
+                " AND merged_into IN (SELECT id FROM turns WHERE request = ?)"
+                " ORDER BY id DESC LIMIT 10",
+                job.request.id,
+            )
+            roots |= {message for (message,) in rows}
+        return roots
+
+    async def _beside(self, ids: set[str], reader: Reader) -> list[Message]:
         """Only this conversation's, or those of the channel that a thread grew in."""
-        if not (wanted := list(ids)):
+        if not (wanted := list(ids - {""})):
             return []
         rows = await self._store.read(
             "SELECT * FROM messages WHERE id IN (SELECT value FROM json_each(?))"

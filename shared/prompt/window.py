@@ -33,11 +33,15 @@ class Windows:
         if _fitting(newest_first, MESSAGE_LIMIT * share, room) < len(newest_first):
             kept = max(_fitting(newest_first, MESSAGE_LIMIT * share / 2, room // 2), 1)
             del newest_first[kept:]
-            self._starts[conversation] = newest_first[-1].at
-            self._starts.move_to_end(conversation)
-            if len(self._starts) > _REMEMBERED:
-                self._starts.popitem(last=False)
+            if share == 1:  # teammates may have larger contexts
+                self._start_at(conversation, newest_first[-1].at)
         return newest_first[::-1]
+
+    def _start_at(self, conversation: str, moment: float) -> None:
+        self._starts[conversation] = moment
+        self._starts.move_to_end(conversation)
+        if len(self._starts) > _REMEMBERED:
+            self._starts.popitem(last=False)
 
 
 def shortened(message: Message, limit: int) -> Message:

@@ -107,9 +107,9 @@ class Index:
         """The hits with their surroundings, in time order."""
         return await surround(self._store, hits, scope, exclude)
 
-    async def scrub(self, *, urgent: bool = True) -> bool:
+    async def scrub(self) -> bool:
         """Deleted text leaves the files now. False if a long read or a full disk prevents it."""
-        done = await scrub.scrub(self._store, urgent=urgent)
+        done = await scrub.scrub(self._store)
         await self._in_thread(self._tables.clear)
         if self.meaning:
             await self.meaning.drop_deleted()
@@ -168,7 +168,7 @@ class Index:
             if await self._store.count("importing"):
                 with suppress(Timeout), upkeep.import_lock(self._store).acquire(blocking=False):
                     await upkeep.take_back(self._store)
-            if await scrub.is_due(self._store) and not await self.scrub(urgent=False):
+            if await scrub.is_due(self._store) and not await self.scrub():
                 log.warning(
                     "Deleted text is still in the store: a backup runs, or the disk is full."
                 )

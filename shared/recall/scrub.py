@@ -3,24 +3,21 @@
 import asyncio
 import shutil
 import sqlite3
-import time
 from contextlib import closing
 from pathlib import Path
 
 from shared.recall.upkeep import brief_transaction
 from shared.store.database import Store
 
-LARGE_BYTES = 100 << 20  # rewriting this much keeps writers waiting for about a second
-_REWRITE_WITHIN = 86400
 _MERGE_PAGES = 100
 _WAL_ATTEMPTS = 25
 
 
 async def is_due(store: Store) -> bool:
-    return bool(await store.get("unscrubbed")) or await _rewrite_is_due(store)
+    return bool(await store.get("unscrubbed"))
 
 
-async def scrub(store: Store, *, urgent: bool) -> bool:
+async def scrub(store: Store) -> bool:
     """False if a long read or a full disk keeps some of it there. It then stays due."""
     removals = await store.get("unscrubbed")
     await store.write(
@@ -31,21 +28,13 @@ async def scrub(store: Store, *, urgent: bool) -> bool:
     await _merge_segments(store)
     # When SQLite moves rows between pages, it now and then leaves a stray piece of one behind.
     # Only rewriting the file removes those.
-    done, owed = True, await store.get("rewrite_at")
-    affordable = urgent or await _size(store) < LARGE_BYTES or await _rewrite_is_due(store)
-    if (removals or owed) and affordable:
-        room = shutil.disk_usage(store.path).free > 3 * await _size(store)
-        if done := room and await asyncio.to_thread(_execute, store.path, "VACUUM", 10):
-            await store.write("DELETE FROM state WHERE key = 'rewrite_at'")
-    elif removals and not owed:
-        await store.put("rewrite_at", str(time.time() + _REWRITE_WITHIN))
+    done = not removals or (
+        shutil.disk_usage(store.path).free > 3 * await _size(store)
+        and await asyncio.to_thread(_execute, store.path, "VACUUM", 10)
+    )
     if done := await _empty_wal(store.path) and done:
         await store.write("DELETE FROM state WHERE key = 'unscrubbed' AND value = ?", removals)
     return done
-
-
-async def _rewrite_is_due(store: Store) -> bool:
-    return float(await store.get("rewrite_at") or "inf") < time.time()
 
 
 async def _size(store: Store) -> int:

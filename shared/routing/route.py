@@ -52,8 +52,9 @@ def route(
     scheduled = heard.message.author.voice == Voice.SYSTEM
     about_others = addressed.others and not addressed.stages
     bound = binding.agent if binding.agent in roster.souls else roster.lead.id
+    if here.kind == Kind.DM:
+        return Route(Rule.DM, ((here.agent,),))
     rules: list[tuple[Rule, object, Stages]] = [
-        (Rule.DM, here.kind == Kind.DM, ((here.agent,),)),
         (Rule.SCHEDULE if scheduled else Rule.NAMED, heard.agents, (heard.agents,)),
         (Rule.NAMED, addressed.stages, addressed.stages),
         (Rule.REPLY, heard.replied_agent and not about_others, ((heard.replied_agent,),)),

@@ -64,7 +64,8 @@ class Board:
         for agent in agents:
             if agent not in due:
                 self._add(request, agent, Rule.HANDOFF, after=turn.id)
-        if turn.agent == request.owner and len(agents) > 1 and turn.agent not in due:
+        asked_alone = any(self.requests[c.request].owner == turn.agent for c in self._calls(turn))
+        if asked_alone and len(agents) > 1 and turn.agent not in due:
             self._add(request, turn.agent, Rule.CLOSING, after=turn.id)
 
     def end(self, turn_id: int, state: State) -> None:
@@ -96,10 +97,9 @@ class Board:
         request.budget = request.used + budget
         request.alone = request.alone and person == request.asker
         for turn in parked:
-            turn.state = State.QUEUED
-        agents = {turn.agent for turn in parked}
-        if request.owner and request.owner not in agents and len(agents) > 1 and budget > 1:
-            self._add(request, request.owner, Rule.CLOSING, after=parked[0].after)
+            # Kept for closing, a single turn would never reach the teammates.
+            crowds_out = turn.rule == Rule.CLOSING and budget == 1
+            turn.state = State.STOPPED if crowds_out else State.QUEUED
         return True
 
     def plan(self) -> list[Job]:
@@ -122,6 +122,7 @@ class Board:
             (*(self.requests[id] for id in others), charged),
             last=charged.used >= charged.budget,
             followed=bool(self._later_stages(calls)),
+            cut_short=bool(self._left_over(charged)),
         )
 
     def unannounced(self) -> list[Notice]:
@@ -135,7 +136,8 @@ class Board:
                 request.owner or turns[0].agent,
                 request.language,
                 request.used,
-                waiting=tuple(dict.fromkeys(turn.agent for turn in turns)),
+                waiting=tuple(dict.fromkeys(t.agent for t in turns if t.rule != Rule.CLOSING))
+                or (turns[0].agent,),
                 key=f"{turns[0].key}c{request.budget}",
             )
             for id, turns in parked.items()
@@ -157,7 +159,10 @@ class Board:
         for call in calls:
             call.state, call.merged_into = State.RUNNING, 0 if call is turn else turn.id
         turn.attempts = 1
-        self.requests[turn.request].used += 1
+        request = self.requests[turn.request]
+        request.used += 1
+        if turn.rule == Rule.CLOSING and self._left_over(request):  # it closes again after Continue
+            self._add(request, turn.agent, Rule.CLOSING, after=turn.after)
         return turn
 
     def _payable(self) -> list[Turn]:
@@ -171,6 +176,10 @@ class Board:
             return self._promised(turn) or request.used + ahead < request.budget
 
         return [turn for turn in queued if covered(turn)]
+
+    def _left_over(self, request: Request) -> list[Turn]:
+        queued = self.having(State.QUEUED) if request.used >= request.budget else []
+        return [t for t in queued if t.request == request.id and t.rule == Rule.HANDOFF]
 
     def _promised(self, turn: Turn) -> bool:
         return turn.rule == Rule.NAMED and self.requests[turn.request].voice != Voice.BOT

@@ -63,7 +63,11 @@ class Intake:
 
     async def _route(self, heard: Heard, surface: Surface) -> Route | None:
         roster = self.team.souls.current()
-        addressed = Names(roster, surface.presence(heard.conversation)).addressed(heard.raw)
+        presence = surface.presence(heard.conversation)
+        addressed = Names(roster, presence).addressed(heard.raw)
+        for agent in presence.accounts.keys() - roster.souls.keys():
+            if f"<@{presence.accounts[agent]}>" in heard.raw and not addressed.stages:
+                return Route(Rule.NAMED, ((agent,),))  # its turn will say that its SOUL is gone
         matched = await triggered(roster, heard.raw) if heard.allowed else ()
         return route(heard, roster, addressed, matched, self.team.bindings.at(places_of(heard)))
 
@@ -83,8 +87,8 @@ class Intake:
     async def _where_to_answer(self, heard: Heard, found: Route, surface: Surface) -> Conversation:
         here, message = heard.conversation, heard.message
         threads = self.team.bindings.at(places_of(heard)).threads
-        # A scheduled run has no message on screen that a thread could grow from.
-        if not threads or here.kind != Kind.CHANNEL or found.rule == Rule.SCHEDULE:
+        # A schedule has no message on screen, and trusted bots share one request where they are.
+        if not threads or here.kind != Kind.CHANNEL or message.author.voice != Voice.PERSON:
             return here
         known = await self.team.ledger.message(message.id)
         if known and (found.rule != Rule.NAMED or known.edited >= message.edited):

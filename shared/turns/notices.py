@@ -8,15 +8,18 @@ BUDGET_SPENT = Phrase(
 )
 BUDGET_CLOSED = Phrase("That request ended after {used} turns.", "该请求在 {used} 个回合后结束。")
 CANNOT_POST = Phrase(
-    "{name} cannot post here, so it was skipped. Let its bot view this channel and send messages.",
-    "{name} 无法在这里发言，已跳过。请允许它的机器人查看此频道并发送消息。",
+    "{name} cannot post here, so it was skipped. Let its bot view this channel and send messages; "
+    "to add it to a private thread, mention it.",
+    "{name} 无法在这里发言，已跳过。请允许它的机器人查看此频道并发送消息；"
+    "在私密子区里，提及它即可加入。",
 )
 AWAY = Phrase(
     "{name} is away, so it was skipped. `agenthub doctor` tells why.",
     "{name} 不在线，已跳过。运行 `agenthub doctor` 可查看原因。",
 )
 REMOVED = Phrase(
-    "{name} is no longer on the team, so it was skipped.", "{name} 已不在团队中，已跳过。"
+    "{name} has no SOUL any more, so it was skipped. Restore its folder, or restart the team.",
+    "{name} 的 SOUL 已不存在，已跳过。请恢复它的文件夹，或重启团队。",
 )
 GAVE_UP = Phrase(
     "I gave this up, because the team went down {crashes} times while I worked on it. "

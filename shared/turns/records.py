@@ -60,6 +60,7 @@ class Job:
     requests: tuple[Request, ...]  # theirs, the charged one last
     last: bool  # the budget holds no turn after it
     followed: bool  # a later stage waits for it
+    cut_short: bool  # some hand-offs will find no turn left
 
     @property
     def request(self) -> Request:

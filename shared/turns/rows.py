@@ -65,8 +65,8 @@ async def shared_request(db: Session, conversation: str, message: Message) -> Re
         return None
     request = _request(rows[0])
     since = await db.run(
-        "SELECT at, voice FROM messages WHERE conversation = ? AND at > ? ORDER BY at",
-        conversation, request.at,
+        "SELECT at, voice FROM messages WHERE conversation = ? AND at > ? AND at <= ? ORDER BY at",
+        conversation, request.at, message.at,
     )  # fmt: skip
     times = [request.at, *(at for at, _ in since), message.at]
     quiet = any(later - earlier > QUIET_SECONDS for earlier, later in pairwise(times))

@@ -49,6 +49,9 @@ class Speaker:
                 "unwritable agent=%s conversation=%s: %s", self.turn.agent, self.here.id, cause
             )
             state = State.SKIPPED
+            if self.turn.agent in self.surface.presence(self.here).away:  # since the turn began
+                with suppress(Unwritable):
+                    await self._excuse()
         except StoreError:
             raise
         except Exception:
@@ -73,6 +76,7 @@ class Speaker:
     async def _speak(self, stored: Answer | None) -> State:
         agent = self.turn.agent
         if agent not in self.roster.souls or not await self.surface.can_post(self.here, agent):
+            await self.screen.clear()
             await self._excuse()
             return State.SKIPPED
         if not self.counted:  # only now, since a start that never reached Discord is no attempt
@@ -107,17 +111,12 @@ class Speaker:
         return answer
 
     async def _think(self) -> tuple[Answer, tuple[str, ...]]:
+        thinking = Thinking(
+            self.team, self.surface, self.here, self.job, self.roster, self.screen, self.trace
+        )
         try:
             if self.turn.attempts <= CRASH_LIMIT:
-                return await Thinking(
-                    self.team,
-                    self.surface,
-                    self.here,
-                    self.job,
-                    self.roster,
-                    self.screen,
-                    self.trace,
-                ).answer()
+                return await thinking.answer()
             reason = notices.GAVE_UP.say(self.language, crashes=CRASH_LIMIT)
         except ModelError as error:
             log.error("failed agent=%s conversation=%s: %s", self.turn.agent, self.here.id, error)
@@ -130,14 +129,17 @@ class Speaker:
         except Exception:
             log.exception("turn=%d broke", self.turn.id)
             reason = notices.BROKE.say(self.language)
-        return Answer(self.team.settings.redact(reason), failure=True), ()
+        return Answer(
+            self.team.settings.redact(reason), "\n".join(thinking.remarks), failure=True
+        ), ()
 
     async def _cap_was_announced(self) -> bool:
         """A channel is told once a day. A terminal or a program is told each time."""
+        cap = f"{self.team.model.bill.today} {self.team.settings.daily_tokens}"
         changed = await self.team.store.write(
             "INSERT INTO state VALUES (?, ?) ON CONFLICT DO UPDATE SET value = excluded.value"
             " WHERE value != excluded.value RETURNING 1",
-            f"capped:{self.here.id}", self.team.model.bill.today,
+            f"capped:{self.here.id}", cap,
         )  # fmt: skip
         return self.here.kind in ON_DISCORD and not changed
 

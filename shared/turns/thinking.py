@@ -12,7 +12,6 @@ from shared.model.endpoint import Endpoint
 from shared.model.faults import OVERFLOW, ModelError
 from shared.prompt.compose import system_message, task_for, user_message
 from shared.records import Author, Conversation, Reader, Voice
-from shared.routing.route import Rule
 from shared.souls.roster import Roster
 from shared.surface import Post, Surface
 from shared.text.cut import cut_middle
@@ -31,7 +30,8 @@ if TYPE_CHECKING:
 TOOL_ROUNDS = 12
 _SMALLEST_SHARE = 1 / 32
 _SILENCE = re.compile(r"no\W?_?reply", re.IGNORECASE)
-_CUT = {"length": notices.CUT_BY_CAP, "content_filter": notices.CUT_BY_FILTER}
+_CUT = dict.fromkeys(("length", "model_length"), notices.CUT_BY_CAP)
+_CUT |= dict.fromkeys(("content_filter", "sensitive"), notices.CUT_BY_FILTER)
 _LAST_ROUND = "\n(No more tools in this turn. Answer now.)"
 
 
@@ -44,7 +44,8 @@ class Trace:
     recalled: list[str] = field(default_factory=list)
 
     def mark(self, step: str) -> None:
-        self.steps.setdefault(step, round(time.monotonic() - self.began, 3))
+        if step not in self.steps:
+            self.steps[step] = round(time.monotonic() - self.began, 3)
 
 
 class Thinking:
@@ -68,7 +69,8 @@ class Thinking:
         self._rounds: list[Json] = []  # tool calls and their results
         self._share = 1.0  # of the usual room for what is not the system message
         self._said: list[str] = []  # in earlier rounds
-        self._remarks: list[str] = []
+        self.remarks: list[str] = []
+        self._waits_for_tag: bool | None = None
         self._seen = 0  # characters of the stream searched for a closing tag
 
     async def answer(self) -> tuple[Answer, tuple[str, ...]]:
@@ -101,7 +103,7 @@ class Thinking:
         """False if the question was deleted before its turn came."""
         settings = self.team.settings
         material = await self.team.gatherer.gather(self.job, self.reader, self.surface, self._share)
-        self._remarks += material.files.remarks
+        self.remarks += material.files.remarks
         self.trace.recalled = [m.id for passage in material.recalled for m in passage.messages]
         system = system_message(self.soul, self.roster, self.presence, kit.briefing)
         task = task_for(self.job, self.soul)
@@ -119,9 +121,8 @@ class Thinking:
             },
         ]
         self.trace.mark("prompt")
-        return bool(material.current) or any(
-            call.rule == Rule.CLOSING or call.stage > 1 for call in self.job.calls
-        )
+        still_asked = any(message.id == self.job.request.message for message in material.window)
+        return bool(material.current) or still_asked
 
     async def _complete(self, kit: Kit) -> Completion:
         while True:
@@ -149,7 +150,9 @@ class Thinking:
         exposed = not known and "</think" in fresh.lower() and closes_unopened_reasoning(raw)
         if exposed:
             self.team.spawn(self.team.unopened_reasoners.add(endpoint))
-        self.screen.preview(partial(self._preview, raw, wait_for_tag=known), at_once=exposed)
+        # Another turn may have found it out in the meantime.
+        at_once, self._waits_for_tag = exposed or (known and self._waits_for_tag is False), known
+        self.screen.preview(partial(self._preview, raw, wait_for_tag=known), at_once=at_once)
 
     def _preview(self, raw: str, *, wait_for_tag: bool = False, status: str = "") -> list[Post]:
         words = polish(raw, self.names, self.soul.id, done=False, await_think_close=wait_for_tag)
@@ -165,13 +168,13 @@ class Thinking:
         if not text and not kit.files:
             aloud = without_reasoning(completion.text, done=True)[0]
             if not trouble and _SILENCE.search(aloud):
-                return Answer(footnote="\n".join(self._remarks)), ()
+                return Answer(footnote="\n".join(self.remarks)), ()
             reason = (trouble or notices.EMPTY).say(self.language, rounds=TOOL_ROUNDS)
             return Answer(reason, failure=True), ()
         phrases = [trouble, completion.blind and notices.BLIND, self._share < 1 and notices.SHRUNK]
         remarks = [each.say(self.language, rounds=TOOL_ROUNDS) for each in phrases if each]
         hint = await self.team.memory.first_dm_hint(self.here, self.language)
-        footnote = "\n".join(filter(None, [*self._remarks, *remarks, hint]))
+        footnote = "\n".join(filter(None, [*self.remarks, *remarks, hint]))
         answer = Answer(repaired.text, footnote, tuple(kit.files), calls_bot=bool(repaired.trusted))
         return answer, () if self.presence.solo else repaired.handoffs
 

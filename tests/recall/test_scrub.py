@@ -59,24 +59,12 @@ async def test_a_scrub_that_a_reader_blocks_says_so_and_stays_due(brain, monkeyp
     assert await brain.index.scrub() and b"xylophon" not in brain.files()
 
 
-async def test_a_large_store_is_scrubbed_now_and_rewritten_later(brain, monkeypatch):
-    monkeypatch.setattr(scrub, "LARGE_BYTES", 0)
-    await brain.say("kept")
-    await brain.ledger.delete([(await brain.say("xylophone " * 5000)).id])
-    assert await brain.index.scrub(urgent=False) and b"xylophon" not in brain.files()
-    assert not await scrub.is_due(brain.store) and await brain.store.get("rewrite_at")
-    await brain.store.put("rewrite_at", "1")
-    size = brain.store.path.stat().st_size
-    assert await scrub.is_due(brain.store) and await brain.index.scrub(urgent=False)
-    assert not await scrub.is_due(brain.store) and brain.store.path.stat().st_size < size
-
-
 async def test_an_emptied_conversation_leaves_nothing_and_can_come_back(brain):
     await brain.say("xylophone", where="gone")
     kept = await brain.say("xylophone")
     assert len(await brain.hits("xylophone")) == 2
     await brain.ledger.delete_conversation("gone")
-    await scrub.scrub(brain.store, urgent=True)  # as by another process
+    await scrub.scrub(brain.store)  # as by another process
     assert await brain.store.count("places") == 1
     again = await brain.say("xylophone", where="gone")
     assert await brain.hits("xylophone") == [again, kept]

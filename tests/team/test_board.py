@@ -133,3 +133,13 @@ def test_a_persons_new_request_retires_the_button_and_a_bots_does_not():
     assert not board.retired
     ask(board, "c")
     assert [each.message for each in board.retired] == ["notice"]
+
+
+def test_a_request_that_was_cut_short_closes_again_after_continue():
+    board = Board()
+    request = ask(board, "a", budget=3)
+    (closing,) = finish(board, *finish(board, *board.plan(), "b", "c"))
+    assert closing.cut_short and not finish(board, closing)
+    board.resume(request.id, "notice", "ann", 3)
+    (c,) = board.plan()
+    assert agents([c, *finish(board, c)]) == "ca"

@@ -22,6 +22,8 @@ OVERFLOW = Reply("too much", status=400, code="context_length_exceeded")
         Reply(TEXT, error_after=7),
         Reply("A who", finish=None),
         Reply("A who", finish="insufficient_system_resource"),
+        Reply("A who", finish="abort"),
+        Reply("Allocated quota exceeded", status=429, code="insufficient_quota"),
         Reply(raw="<html>Sign in</html>"),
         Reply(raw="data: {not json\n\n"),
         Reply(raw="data: [1]\n\n"),
@@ -181,3 +183,37 @@ async def test_a_freed_slot_goes_to_the_conversation_that_holds_fewest():
         release.release()
     await asyncio.gather(*tasks)
     assert order[:3] == ["loud", "loud", "quiet"] and slots.busy == 0
+
+
+async def test_calls_refused_at_once_all_adapt(room):
+    refusal = Reply("Unsupported parameter: 'max_tokens'", status=400, first_token=0.1)
+    room.model.script = lambda call: refusal if "max_tokens" in call.body else TEXT
+    await room.ask("@team hello")
+    assert room.texts == [TEXT] * 3
+
+
+async def test_one_botched_tool_call_does_not_switch_tools_off(room):
+    room.soul("Go", tools=["memory"])
+    room.model.play(Reply("error parsing tool call: unexpected end of JSON", status=500))
+    await room.ask("@go hello")
+    assert [bool(call.tools) for call in room.model.calls] == [True, True]
+
+
+async def test_one_agents_overflow_leaves_its_teammates_their_window(room):
+    for line in range(30):
+        await room.say(f"line {line} " + "filler " * 15)
+    room.model.script = lambda call: OVERFLOW if call.agent == "go" else TEXT
+    await room.ask("@go hello")
+    await room.ask("@lead hello")
+    assert room.model.calls[-1].user.count(">line ") == 30
+
+
+async def test_a_raised_cap_is_announced_again(make_room):
+    room = await make_room(AGENTHUB_DAILY_TOKENS=1000)
+    room.model.script = lambda call: Reply(TEXT, usage={"prompt_tokens": 1500})
+    for cap in (1000, 2500):
+        room.environ["AGENTHUB_DAILY_TOKENS"] = cap
+        await room.restart()
+        for _ in range(3):
+            await room.ask("@go hello")
+    assert [text == TEXT for text in room.texts] == [True, False, True, False]

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from itertools import pairwise
 
 from shared.prompt.window import MESSAGE_LIMIT
@@ -87,3 +88,19 @@ async def test_the_default_team_needs_a_small_first_prompt(room):
     await room.ask("@tech-lead hello")
     body = room.model.calls[0].body
     assert len(str([body["tools"], body["messages"]]).encode()) < 2500
+
+
+async def test_teammates_see_the_whole_question_and_what_it_replies_to(room):
+    log = await room.say("", attachments=attach(room, "crash.log", b"SEGFAULT"))
+    for line in range(10):
+        await room.say(f"chatter {line}")
+    room.model.play("@Go yours")
+    await room.ask("@lead " + "start " * 3000 + "MIDDLE " + "end " * 4000, reply_to=log.id)
+    assert all("SEGFAULT" in call.user and "MIDDLE" in call.user for call in room.model.calls)
+
+
+async def test_images_past_their_joint_limit_are_left_out_unfetched(room):
+    (shot,) = attach(room, "shot.png", PNG)
+    await room.ask("@go compare", attachments=(replace(shot, size=6 << 20),) * 3)
+    assert len(room.model.calls[0].images) == room.downloads == 2
+    assert "left out" in room.posts[0].footnote

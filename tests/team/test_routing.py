@@ -105,3 +105,11 @@ async def test_past_the_limit_a_request_is_refused_and_others_may_still_ask(room
     held.release()
     await room.idle()
     assert any("Too much is waiting" in text for text in room.texts)
+
+
+async def test_bots_messages_that_are_heard_late_share_a_budget_too(make_room):
+    room = await make_room(AGENTHUB_TURN_BUDGET=2)
+    await room.team.bindings.choose(HUB.id, Choice(threads=True))
+    for second in range(5):
+        await room.ask("@go the build failed", author=CI, at=time.time() - 3600 + second)
+    assert len(room.speakers) == 2

@@ -36,6 +36,8 @@ CREATE TABLE turns (
 );
 CREATE INDEX turns_by_request ON turns (request);
 CREATE INDEX turns_by_message ON turns (message) WHERE message != '';
+CREATE INDEX merged_turns ON turns (merged_into) WHERE merged_into > 0;
+CREATE INDEX turns_on_screen ON turns (state) WHERE shown != '';
 CREATE INDEX open_turns ON turns (state) WHERE state IN ('queued', 'running', 'parked');
 
 CREATE TABLE usage (
