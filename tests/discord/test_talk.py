@@ -1,6 +1,7 @@
 """Who speaks and who is served, with three real clients."""
 
 from tests.loopback import DAY, DEFAULT_REPLY, FORUM, Reply
+from tests.loopback.records import ANNOUNCEMENTS, VOICE
 
 
 async def test_each_way_of_naming_an_agent_wakes_just_that_agent(stage):
@@ -82,7 +83,7 @@ async def test_unusual_places_are_served_too(stage):
     forgetful = world.add_channel("no-history")
     world.overwrite(forgetful, world.guild.everyone, read_message_history=False)
     places = [forgetful, world.thread("dormant", archived=True)]
-    places += [world.add_channel("voice", type=2), world.add_channel("announcements", type=5)]
+    places += [world.add_channel("other", type=kind) for kind in (VOICE, ANNOUNCEMENTS)]
     places.append(world.thread("invited by the mention", only=[world.owner]))
     await stage.start()
     for place in places:

@@ -29,6 +29,8 @@
 
 For discord.py clients in the test's own process, call `redirect(stage.discord.origin)`.
 This is a reading of Discord's documentation; it has not been compared with live Discord.
+It leaves out the three seconds in which an interaction must be answered, so that a busy machine
+fails no test. It needs `fork`, so Windows cannot run it.
 """
 
 from tests.loopback.launcher import redirect
