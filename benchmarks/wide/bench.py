@@ -23,7 +23,6 @@ class Bench(Stage):
         self.cold = True
         self.dice = random.Random(1)
         self.discord.limits.clear()
-        self.model.app._client_max_size = 1 << 30  # ten images of the largest size
         self.model.script = lambda call: f"{prose(self.dice, 300)} {END}"
         self.settings |= {"AGENTHUB_EMBEDDINGS": embeddings, "AGENTHUB_DAILY_TOKENS": 10**9}
         self.latest_watch = self.team_watch = None

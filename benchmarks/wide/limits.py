@@ -13,6 +13,7 @@ from bots.requests import TEXT_LIMIT
 from shared.attachments.reading import MEGABYTE_LIMITS
 from shared.memory.notes import NOTES_LIMIT
 from shared.model.client import CALLS_AT_ONCE
+from shared.prompt.files import IMAGE_MEGABYTES
 from shared.recall.lines import LINE_LIMIT
 from shared.souls.roster import AGENT_LIMIT
 from shared.souls.soul import SOUL_LIMIT
@@ -122,7 +123,10 @@ async def on_discord(bench):
     await ask("all files' characters", "72,004", "long together", attachments=files)
     earlier = world.say("", attachments=[world.attachment("a.txt", "a") for _ in range(10)])
     text, file = f"@Go-Dev {world.link_to(earlier)}", world.attachment("b.txt", "b")
-    await ask("files", 11, "10 files", text, attachments=[file])
+    await ask("files", 11, "left out", text, attachments=[file])
+    half = inputs.image(bench.dice, IMAGE_MEGABYTES * MB // 2 + 1)
+    files = [world.attachment("screen.png", half) for _ in range(2)]
+    await ask("all images", f"over {IMAGE_MEGABYTES} MB", "left out", attachments=files)
 
     bench.model.play(Reply("word " * 40_000, chunk=1000))
     await ask("a model that ignores its output cap", "200 KB", "output limit")

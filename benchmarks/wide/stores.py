@@ -78,7 +78,7 @@ async def on_discord(bench, messages):
         async with bench.row("mention with recall", "Discord", label) as row:
             for _ in range(REPEATS):
                 row.times.append(await bench.answer(f"@Go-Dev {question(bench.dice)}"))
-            recalled = sum("<recall>" in call.user for call in bench.model.calls)
+            recalled = sum("[recall: " in call.user for call in bench.model.calls)
             row.note = f"{recalled} of {REPEATS} recalled something"
         await slash_commands(bench, label)
         asked = await bench.slash("forget", world.hub, person)

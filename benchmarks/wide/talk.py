@@ -61,14 +61,14 @@ async def attachments(bench):
         ("spec.pdf", inputs.pdf, 25, 1),
         ("screen.png", inputs.image, 1, 1),
         ("screen.png", inputs.image, 10, 1),
-        ("screen.png", inputs.image, 10, 10),
+        ("screen.png", inputs.image, 7, 2),
     ):
         data, channel = make(bench.dice, int(megabytes * MB)), bench.world.add_channel("files")
         files = [bench.world.attachment(name, data) for _ in range(count)]
         async with bench.row(f"attach {name}", "Discord", f"{count} of {megabytes} MB") as row:
             row.times.append(await bench.answer("@Go-Dev look", channel, attachments=files))
             call = bench.model.calls[-1]
-            assert call.images or len(call.user) > 15_000, bench.world.texts(channel)
+            assert len(call.images) == count or len(call.user) > 15_000, bench.world.texts(channel)
 
 
 async def triggers(bench):
