@@ -46,6 +46,12 @@ ERASE = Phrase("Erase", "抹去")
 CANCEL = Phrase("Cancel", "取消")
 ERASING = Phrase("Erasing…", "正在抹去……")
 ERASED = Phrase("Done. Messages erased: {count}.", "已抹去 {count} 条消息。")
+UNSCRUBBED = Phrase(
+    "Messages erased: {count}. The team will not use them again, but traces are still in its"
+    " files, as a backup is running or the disk is full. It tries again within half an hour.",
+    "已抹去 {count} 条消息，团队不会再用到它们。但由于正在备份或磁盘已满，文件里仍有残留，"
+    "半小时内会再次清理。",
+)
 KEPT = Phrase("Nothing was erased.", "没有抹去任何内容。")
 SHARING = Phrase(
     "Your DMs with the team now also serve what you alone ask in the server."
@@ -170,9 +176,9 @@ class Confirmation(discord.ui.View):
         await interaction.response.edit_message(content=ERASING.say(self._language), view=None)
         now = interaction.created_at.timestamp()
         count = await erase(self._team.store, Erasure(str(self._person)), now)
-        if count:
-            await self._team.memory.index.scrub()
-        await interaction.edit_original_response(content=ERASED.say(self._language, count=count))
+        scrubbed = not count or await self._team.memory.index.scrub()
+        outcome = ERASED if scrubbed else UNSCRUBBED
+        await interaction.edit_original_response(content=outcome.say(self._language, count=count))
 
     @discord.ui.button()
     async def cancel(self, interaction: discord.Interaction, _: object) -> None:

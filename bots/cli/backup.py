@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from bots.cli.progress import progress_bar
+from shared.recall.upkeep import existing_store
 from shared.settings import load_settings
 from shared.store.copies import back_up
-from shared.store.database import existing_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

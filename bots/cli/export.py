@@ -9,9 +9,9 @@ from pathlib import Path
 from bots.cli.progress import progress_bar
 from shared.errors import SetupError
 from shared.recall.lines import exported
+from shared.recall.upkeep import existing_store
 from shared.settings import load_settings
 from shared.store.copies import new_private_file
-from shared.store.database import existing_store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

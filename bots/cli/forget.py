@@ -11,8 +11,9 @@ from bots.cli.progress import progress_bar
 from shared.errors import SetupError
 from shared.memory.forgetting import Erasure, count, erase
 from shared.recall.index import Index
+from shared.recall.upkeep import existing_store
 from shared.settings import load_settings
-from shared.store.database import Store, existing_store
+from shared.store.database import Store
 
 _SECONDS = {"h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
 _PEOPLE = """
@@ -68,8 +69,8 @@ async def _forget(args: argparse.Namespace) -> int:
     print(f"Erased {_messages(erased)}.")
     if not scrubbed:
         raise SetupError(
-            "Their text is still in the store's WAL, as a backup, export or other program is"
-            " reading it. The running team, or its next start, finishes the scrub."
+            "Their text is still in the store's files: another program is reading them, or the"
+            " disk is full. The running team, or its next start, tries the scrub again."
         )
     return 0
 

@@ -12,9 +12,10 @@ from zoneinfo import ZoneInfo
 from shared.errors import SetupError
 from shared.recall.index import Index, Query, Scope, souls_if_any
 from shared.recall.lines import iso, json_line
+from shared.recall.upkeep import existing_store
 from shared.records import Conversation, Kind, Message
 from shared.settings import Settings, load_settings
-from shared.store.database import StoreError, existing_store
+from shared.store.database import StoreError
 from shared.store.ledger import Ledger
 
 LIMIT = 1000

@@ -9,7 +9,7 @@ import discord
 from discord.ext import commands
 
 from bots.discord.pages import FAULTS, Pages
-from cogs.convert import is_speech, message_of
+from cogs.convert import conversation_of, is_speech, message_of
 from cogs.fleet import Fleet, own_permissions
 from shared.memory.permissions import (
     CONNECT,
@@ -62,6 +62,10 @@ class DiscordDirectory:
                 self._pages.regained_at = time.time()
             self._unseen = {str(each.id) for view in views for each in view.channels} - seen
         return self._servers
+
+    def conversation(self, id: str) -> Conversation | None:
+        place = self._fleet.channel(id) if id.isdecimal() else None
+        return conversation_of(place, self._fleet) if place else None
 
     async def member(self, server: str, person: str) -> Member | None:
         guild = next((view for view in self._views if str(view.id) == server), None)

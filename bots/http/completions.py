@@ -27,6 +27,10 @@ TEAM = "team"
 _PREFIX = "chatcmpl-"
 _BATCH = 25  # messages in one transaction, as all other writes wait for it
 _INSTRUCTOR = Author("http", "Instructions")
+# They would be deleted before their vectors were of any use.
+_LEAVE_UNEMBEDDED = (
+    "DELETE FROM unembedded WHERE seq IN (SELECT seq FROM messages WHERE conversation = ?)"
+)
 _FAULTS = {
     CAPPED: (429, "insufficient_quota"),
     OVERFLOW: (400, "context_length_exceeded"),
@@ -160,6 +164,7 @@ class Completion:
                 async with team.store.transaction() as db:
                     for message in history[start : start + _BATCH]:
                         await team.ledger.record(db, here, message)
+                    await db.run(_LEAVE_UNEMBEDDED, here.id)
             yield
             ((prompt, output),) = await team.store.read(
                 "SELECT total(prompt_tokens), total(output_tokens) FROM turns"

@@ -1,4 +1,4 @@
-"""Every conversation in the store, and which of them each audience may draw on."""
+"""The conversations that can serve others, and which of them each audience may draw on."""
 
 from dataclasses import replace
 from itertools import islice
@@ -10,6 +10,7 @@ from shared.store.ledger import conversation_from
 
 _AUDIENCES_KEPT = 32
 _BATCH = 1000
+_SELF_SERVING = (Kind.TERMINAL, Kind.HTTP, Kind.IMPORT)
 
 
 class Atlas:
@@ -31,9 +32,10 @@ class Atlas:
             # Another turn may have read the same rows meanwhile.
             new = {r["id"]: conversation_from(r) for r in rows if r["seq"] > self._last_arrival}
             self._last_arrival = max(self._last_arrival, rows[-1]["seq"])
-            if self._conversations.keys() & new.keys():  # made again, perhaps as another kind
+            for id in self._conversations.keys() & new.keys():  # made again, perhaps another kind
+                del self._conversations[id]
                 self._verdicts.clear()
-            self._conversations |= new
+            self._conversations |= {id: c for id, c in new.items() if c.kind not in _SELF_SERVING}
             self.private_threads |= {id for id, c in new.items() if c.kind is Kind.PRIVATE_THREAD}
 
     def open_to(self, audience: Audience) -> frozenset[str]:

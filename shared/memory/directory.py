@@ -13,6 +13,9 @@ class Directory(Protocol):
     def servers(self) -> Mapping[str, Server]:
         """The served servers as they stand now, with the channels that the team can read."""
 
+    def conversation(self, id: str) -> Conversation | None:
+        """A channel or open thread that the team can read."""
+
     async def member(self, server: str, person: str) -> Member | None: ...
 
     async def in_thread(self, thread: Conversation, person: str) -> bool: ...
@@ -30,6 +33,9 @@ class Directory(Protocol):
 class NoDiscord:
     def servers(self) -> Mapping[str, Server]:
         return {}
+
+    def conversation(self, id: str) -> Conversation | None:
+        return None
 
     async def member(self, server: str, person: str) -> Member | None:
         return None

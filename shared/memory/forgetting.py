@@ -24,7 +24,7 @@ _THEIR_NOTES = """id GLOB 'note:*' AND turn IN (
     SELECT iif(merged_into, merged_into, t.id) FROM requests r JOIN turns t ON request = r.id
     WHERE asker = ?1)"""
 _MESSAGES = f"{_PLACE} AND (?1 = '' OR author = ?1 OR {_THEIR_DMS} OR {_THEIR_NOTES})"
-_OPEN = "SELECT request FROM turns WHERE state IN ('queued', 'running', 'parked')"
+OPEN_REQUESTS = "SELECT request FROM turns WHERE state IN ('queued', 'running', 'parked')"
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +100,7 @@ async def _erase_requests(store: Store, erasure: Erasure) -> None:
         chosen = "(SELECT value FROM json_each(?))"
         async with store.transaction() as db:
             await db.run(
-                f"DELETE FROM requests WHERE id IN {chosen} AND id NOT IN ({_OPEN})", batch
+                f"DELETE FROM requests WHERE id IN {chosen} AND id NOT IN ({OPEN_REQUESTS})", batch
             )
             # Work in progress needs its rows, but not what they tell.
             await db.run(f"UPDATE requests SET asker = '', alone = 0 WHERE id IN {chosen}", batch)

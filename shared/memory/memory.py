@@ -9,12 +9,12 @@ from itertools import groupby
 from shared.memory.atlas import Atlas
 from shared.memory.audience import Audience, audience_of, may_draw
 from shared.memory.directory import Directory, NoDiscord
-from shared.memory.forgetting import is_forgotten
+from shared.memory.forgetting import OPEN_REQUESTS, is_forgotten
 from shared.memory.notes import Notes
 from shared.memory.sharing import Sharing
 from shared.phrases import Language, Phrase
 from shared.recall.index import Index, Query, Scope
-from shared.records import THREADS, Conversation, Kind, Message, Passage, Reader
+from shared.records import THREADS, Conversation, Kind, Message, Passage, Reader, time_of
 from shared.settings import Settings
 from shared.souls.roster import SoulFolder
 from shared.store.database import Store
@@ -23,6 +23,11 @@ from shared.store.ledger import Ledger
 RECALLED = 6  # hits in one prompt
 _CONTEXT_MESSAGES = 3
 _ROUNDS = 3  # of searching, and asking Discord about what turned up
+# The messages of unfinished requests: the questions, and the answers so far.
+_AT_WORK = f"""
+    WITH work AS (SELECT id, message FROM turns WHERE request IN ({OPEN_REQUESTS}))
+    SELECT message FROM work
+    UNION SELECT id FROM messages WHERE turn > 0 AND turn IN (SELECT id FROM work)"""
 
 _HINT = Phrase(
     "-# What you say here stays out of the server. To let me use it when you ask there:"
@@ -43,6 +48,7 @@ class Memory:
         self.sharing = Sharing(store)
         self._store, self._ledger = store, ledger
         self._atlas = Atlas(store)
+        self._without_starter: set[str] = set()  # old threads
 
     async def run(self) -> None:
         await self._atlas.refresh()
@@ -60,8 +66,10 @@ class Memory:
             "\n".join(message.text for message in current),
             now=time.time(),
             context="\n".join(before[-_CONTEXT_MESSAGES:]),
+            asker=current[-1].author.name if current else "",
         )
-        return await self._draw(reader, self._searching(query, RECALLED, shown))
+        found = await self._draw(reader, self._searching(query, RECALLED, shown))
+        return found if reader.conversation.id in shown else [*await self._starter(reader), *found]
 
     async def search(
         self,
@@ -114,7 +122,11 @@ class Memory:
         if not (unchecked := await self.directory.unchecked(window)):
             return list(window)
         await self.directory.check(unchecked)
-        return [now for then in window if (now := await self._ledger.message(then.id))]
+        # What Discord has not confirmed stays out, unless a request cannot go on without it.
+        doubted = {message.id for message in await self.directory.unchecked(unchecked)}
+        doubted -= {id for (id,) in await self._store.read(_AT_WORK)}
+        kept = [message.id for message in window if message.id not in doubted]
+        return [message for id in kept if (message := await self._ledger.message(id))]
 
     async def first_dm_hint(self, conversation: Conversation, language: Language) -> str:
         first = conversation.kind is Kind.DM and await self.sharing.introduce(conversation.person)
@@ -137,9 +149,23 @@ class Memory:
             if (conversation := await self._ledger.conversation(id))
         ]
 
+    async def _starter(self, reader: Reader) -> list[Passage]:
+        """What a thread grew from, if that was said before the team came and never read."""
+        here = reader.conversation
+        if here.kind is not Kind.THREAD or here.id in self._without_starter:
+            return []
+        came = float(await self._store.get(f"first seen:{here.server}") or 0)
+        if time_of(here.id) >= came or await self._ledger.message(here.id):
+            return []
+        if starter := await self._look_up(reader, here.parent, here.id):
+            return [starter]
+        self._without_starter.add(here.id)
+        return []
+
     async def _look_up(self, reader: Reader, conversation_id: str, id: str) -> Passage | None:
         """From beyond the depth to which old history was read."""
-        conversation = await self._ledger.conversation(conversation_id)
+        known = await self._ledger.conversation(conversation_id)
+        conversation = known or self.directory.conversation(conversation_id)
         if not conversation or not conversation.server or not id.isdecimal():
             return None
         if not await self.may_draw(reader, conversation):

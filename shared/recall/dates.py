@@ -20,6 +20,7 @@ _DAYS_AGO = {
     "this morning": 0, "this afternoon": 0, "大前天": 3, "前天": 2, "昨天": 1, "昨日": 1, "昨晚": 1,
     "今天": 0, "今日": 0, "今早": 0,
 }  # fmt: skip
+_CLOCK_SLACK = 300  # seconds that Discord's clock may be ahead
 _STEPS_BACK = {"this": 0, "这": 0, "本": 0, "今": 0, "上上": 2, "前": 2}  # any other word: 1
 
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|{'|'.join(name[:3] for name in _MONTHS)}|sept)\.?"
@@ -127,6 +128,10 @@ _RULES: list[tuple[str, Rule]] = [
     ("(?P<step>今|去|前)(?P<unit>年)", _named_unit),
     ("recently|lately|the other day|最近", _lately),
 ]  # fmt: skip
+_JUST_NOW = (
+    r"just now|just(?= (?:say|said|tell|told|mention|post))|刚才|刚刚"
+    rf"|(?:{_COUNT} ?个?)?(?:(?P<hours>hour|小时)|minute|min|moment|second|while|分钟)s?(?: ago|前)"
+)
 # Unlike \b, these edges let a phrase touch Chinese text.
 _START = r"(?:(?<![a-z\d_])|(?![a-z\d]))"
 _END = r"(?:(?![a-z\d_])|(?<![a-z\d]))"
@@ -143,5 +148,12 @@ def named_period(text: str, now: float, zone: ZoneInfo) -> tuple[Period | None, 
             except ValueError:  # such as February 30
                 continue
             since, until = (datetime.combine(day, time(), zone).timestamp() for day in days)
-            return Period(since, until), f"{text[: found.start()]} {text[found.end() :]}"
+            return Period(since, until), _without(found, text)
+    if found := re.search(f"{_START}(?:{_JUST_NOW}){_END}", lower):
+        hours = 1 + (_number(found["count"] or "1") if found["hours"] else 0)
+        return Period(now - hours * 3600, now + _CLOCK_SLACK), _without(found, text)
     return None, text
+
+
+def _without(found: re.Match[str], text: str) -> str:
+    return f"{text[: found.start()]} {text[found.end() :]}"

@@ -5,16 +5,13 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
-
-from filelock import Timeout
 
 from shared.errors import SetupError
 from shared.recall import scrub, upkeep
 from shared.recall.passages import excerpts, surround
-from shared.recall.question import Query, Question, Scope, shortened, understand
+from shared.recall.question import NAMES_A_PLACE, Query, Question, Scope, shortened, understand
 from shared.recall.ranking import Ranking
 from shared.recall.relevance import relevant
 from shared.recall.tables import PLACE_BITS, Bounds, Tables
@@ -37,6 +34,7 @@ T = TypeVar("T")
 
 LOAD_AFTER = 3.0  # seconds, so that connecting and the first answers have the processor
 EMBED_EVERY = 1.0
+SETTLE_EVERY = 2.0
 RETRY_AFTER = 60.0
 SCRUB_EVERY = 1500.0  # so that a second try is still within the hour
 _ASKED_ABOUT = re.compile(r"(?i)\b(did|does|has|from|by) @")  # that mention addresses nobody
@@ -60,10 +58,11 @@ class Index:
         self._learn_names()
 
     async def run(self) -> None:
-        await asyncio.sleep(LOAD_AFTER)
-        # Reading a first question compiles patterns, which no turn should wait for.
-        await self._in_thread(lambda: understand(Query("", 0), [], [], self._settings.zone))
         async with asyncio.TaskGroup() as group:
+            group.create_task(self._watch_imports())
+            await asyncio.sleep(LOAD_AFTER)
+            # Reading a first question compiles patterns, which no turn should wait for.
+            await self._in_thread(lambda: understand(Query("", 0), [], [], self._settings.zone))
             group.create_task(self._keep_scrubbed())
             if self._settings.embeddings != "none":
                 group.create_task(self._keep_embedded())
@@ -109,7 +108,8 @@ class Index:
 
     async def scrub(self) -> bool:
         """Deleted text leaves the files now. False if a long read or a full disk prevents it."""
-        done = await scrub.scrub(self._store)
+        if not (done := await scrub.scrub(self._store)):
+            log.warning("Deleted text is still in the store: a backup runs, or the disk is full.")
         await self._in_thread(self._tables.clear)
         if self.meaning:
             await self.meaning.drop_deleted()
@@ -124,7 +124,7 @@ class Index:
         unaddressed = self._store.unaddressed
         text = unaddressed(_ASKED_ABOUT.sub(r"\1 ", shortened(query.text)))
         query = replace(query, text=text, context=unaddressed(shortened(query.context)))
-        channels = self._tables.channels(bounds) if "#" in text else []
+        channels = self._tables.channels(bounds) if NAMES_A_PLACE.search(text) else []
         return understand(query, self._tables.speakers, channels, self._settings.zone), bounds
 
     def _find(
@@ -165,14 +165,14 @@ class Index:
 
     async def _keep_scrubbed(self) -> None:
         while True:
-            if await self._store.count("importing"):
-                with suppress(Timeout), upkeep.import_lock(self._store).acquire(blocking=False):
-                    await upkeep.take_back(self._store)
-            if await scrub.is_due(self._store) and not await self.scrub():
-                log.warning(
-                    "Deleted text is still in the store: a backup runs, or the disk is full."
-                )
+            if await self._store.get("unscrubbed"):
+                await self.scrub()
             await asyncio.sleep(SCRUB_EVERY)
+
+    async def _watch_imports(self) -> None:
+        while True:
+            await upkeep.settle(self._store)
+            await asyncio.sleep(SETTLE_EVERY)
 
     def _learn_names(self) -> None:
         if self._souls:

@@ -7,11 +7,12 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from shared.recall.dates import Period, named_period
-from shared.recall.terms import STOP_WORDS, UNSPACED, terms
+from shared.recall.terms import STOP_CHARACTERS, STOP_WORDS, UNSPACED, terms
 
 QUERY_LIMIT = 1000  # characters: the start and the end of a longer message
 LIGHT = 0.2  # the weight of a word that says little about the subject
 _FOLLOW_UP_TERMS = 12
+_COMPOUND_LIMIT = 6
 
 _LIGHT_TERMS = frozenset(
     terms(
@@ -23,9 +24,22 @@ _LIGHT_TERMS = frozenset(
         want way well work write yet"""
     )
 )
+# Light too, but the subject of a question that has no other: "what did we decide?"
+_VAGUE_TERMS = frozenset(terms("agree decide idea like need team use want work write"))
+# A remark made of nothing else is small talk. Beside other words, these count like any.
+_SOCIAL_TERMS = frozenset(
+    terms(
+        """amazing appreciate bad best better brilliant busy care congrats congratulations correct
+        day enjoy exactly excellent fair fantastic fine fun glad gotcha happy holiday hope indeed
+        later love lovely mind night noted right soon sweet tired true understood weather week
+        weekend wonderful"""
+    )
+)
+_SOCIAL_CHARACTERS = frozenset("好早行对嗯啦哈嘿棒赞牛厉害真太非常没事麻烦周末愉快天气见加油各位啊")
 _LIGHT_CHINESE = re.compile(
     "什么时候|为什么|怎么样|是不是|有没有|什么|怎么|如何|多少|哪里|哪个|我们|你们|大家|一下|请问|帮我|告诉"
-    "|记得|知道|觉得|之前|以前|上次|后来|现在|已经|可以|应该|需要|关于|提到|讨论|决定|继续|总结|说过|里说|[说聊请谁]"
+    "|记得|知道|觉得|之前|以前|上次|后来|现在|已经|可以|应该|需要|关于|提到|讨论|决定|继续|总结|说过|里说"
+    "|咱们|我家|这次|那边|最后|目前|到底|具体|时间|哪天|几点|几号|多久|名字|来着|忘了|[说聊请谁啥]"
 )
 _PLEASANTRY = re.compile(
     r"""(?xi) (?<![a-z]) (?: hi|hello|hey|yo|howdy|bye|goodbye|cheers|thanks?(\ a\ lot)?|thx|ty
@@ -33,9 +47,12 @@ _PLEASANTRY = re.compile(
     |(good\ )?(morning|afternoon|evening)|good\ (night|job|work|luck|day)|well\ done|welcome
     |(sounds|looks)\ good|makes\ sense|got\ it|no\ (problem|worries)|see\ you(\ later|\ tomorrow)?
     |how\ are\ (you|things)|how('|’|\ i)s\ (it\ going|your\ day)|what('|’|\ i)s\ up
-    |(are\ )?you\ there|who\ are\ you|have\ a\ \w+\ (day|weekend)|folks|guys ) (?![a-z])
+    |(are\ )?you\ (still\ )?(there|here|around|awake)|who\ are\ you|what\ can\ you\ do
+    |have\ a\ \w+\ (day|weekend)|how\ was\ (your|the)\ (day|weekend)|what('|’|\ i)s\ new
+    |to\ meet\ you|(good|fair)\ point|sounds\ like\ a\ plan|never\ ?mind|brb|afk|gm|gn|np|lmao
+    |folks|guys ) (?![a-z])
     |[你您]好|大家好|早上好|早安|晚上好|下午好|晚安|再见|拜拜|谢谢|多谢|感谢|辛苦了?|好的|收到|明白了?
-    |没问题|不错|太好了|太棒了|哈哈+|在吗|过得(怎么样|如何|好吗)"""
+    |没问题|不错|太好了|太棒了|哈哈+|在吗|(过得|最近)(怎么样|如何|好吗)|你是谁|吃了吗|明天见"""
 )
 _ASKS = re.compile(
     r"(?i)[?？吗呢谁]|什么|怎么|总结|\b(wh(at|en|ere|o|ich|y)|how|summari[sz]e|recap|remind|tell)\b"
@@ -43,6 +60,14 @@ _ASKS = re.compile(
 _POINTS_BACK = re.compile(
     r"(?i)\b(it|that|this|those|these|they|them|he|she|(what|how) about)\b|^\W*and\b|[这那它呢]"
 )
+_MYSELF = re.compile(
+    r"(?i)\bI(?= (just |last )?(say|said|tell|told|mention|post|write|wrote))"
+    r"|(?<=who am )I\b|我(?=(刚才?|刚刚|之前|上次)?(在.{1,30}?)?(说|提到|告诉你))"
+)
+NAMES_A_PLACE = re.compile(r"(?i)#|channel|频道|\b(say|said) in ")
+_PLACE_SPELLINGS = (
+    "#{}", "#{} channel", "{} channel", "#{} 频道", "{} 频道", "say in {}", "said in {}",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +78,7 @@ class Query:
     speaker: str = ""  # a name or an id. These three exclude, where words in the text only lift
     since: float = 0.0
     until: float = 0.0
+    asker: str = ""  # the name of whoever "I" is
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +92,7 @@ class Question:
     text: str  # what is embedded
     terms: dict[str, float]  # each with its weight
     borrowed: frozenset[str]  # the terms that came from the window
+    compounds: frozenset[str]  # neighbouring words written as one, as others may have spelt them
     names: frozenset[str]  # the terms of the speakers' names
     speakers: frozenset[int]
     places: frozenset[int]
@@ -88,7 +115,8 @@ def shortened(text: str) -> str:
 
 
 def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -> Question:
-    places, text = _take_names(query.text, ((place, f"#{name}") for place, name in channels))
+    text = _MYSELF.sub(lambda me: f" {query.asker or me[0]} ", query.text)
+    places, text = _take_names(text, _spellings(channels, text))
     period, text = named_period(text, query.now, zone)
     names = frozenset(terms(text))
     named, text = _take_names(text, speakers)
@@ -98,6 +126,8 @@ def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -
     weights = dict.fromkeys(terms(query.text), LIGHT / 2) | dict.fromkeys(terms(text), LIGHT)
     subject = _subject(plain)
     asks = bool(_ASKS.search(plain)) and bool(subject or not pleasantries)
+    if not asks and (pleasantries or len(plain.split()) > 1 or UNSPACED.search(plain)):
+        subject = [] if all(map(_is_social, subject)) else subject
     filtered = bool(query.speaker or query.since or query.until)
     focused = bool(named or places or period or filtered)
     pointed = filtered or (bool(named or places) and not pleasantries)
@@ -106,12 +136,16 @@ def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -
     if asks and follows and len(subject) <= (6 if UNSPACED.search(plain) else 2):
         context = _subject(_PLEASANTRY.sub(" ", query.context))
         borrowed = [term for term in context if term not in weights][-_FOLLOW_UP_TERMS:]
-    weights |= dict.fromkeys(borrowed, 0.5) | dict.fromkeys(subject, 1.0)
+    if asks and not (subject or focused or _POINTS_BACK.search(plain)):
+        subject = [term for term in terms(plain) if term in _VAGUE_TERMS]
+    compounds = [term for term in _compounds(plain) if term not in weights] if subject else []
+    weights |= dict.fromkeys(borrowed, 0.5) | dict.fromkeys([*subject, *compounds], 1.0)
     text = " ".join(text.split()) if subject or borrowed else query.text
     return Question(
         text=f"{query.context[-200:]} {text}" if borrowed else text,
         terms=weights,
         borrowed=frozenset(borrowed),
+        compounds=frozenset(compounds),
         names=names,
         speakers=named,
         places=places,
@@ -122,7 +156,31 @@ def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -
 
 def _subject(text: str) -> list[str]:
     found = dict.fromkeys(terms(_LIGHT_CHINESE.sub(" ", text)))
-    return [term for term in found if term not in _LIGHT_TERMS]
+    proper = terms(" ".join(re.findall(r"(?<=[a-z] )[A-Z][a-z]+", text)))  # "written in Go"
+    return [term for term in found if term not in _LIGHT_TERMS or term in proper]
+
+
+def _is_social(term: str) -> bool:
+    characters = set(term) - STOP_CHARACTERS
+    return term in _SOCIAL_TERMS or characters <= _SOCIAL_CHARACTERS
+
+
+def _compounds(text: str) -> list[str]:
+    """`code name` gives codename, and `stand-up` standup. Only in a short question."""
+    pairs = re.findall(r"(?<![a-z])(?=([a-z]{2,})([ -])([a-z]{2,}))", text.lower())
+    joined = [a + b for a, gap, b in pairs if gap == "-" or a not in STOP_WORDS]
+    return terms(" ".join(joined)) if len(joined) <= _COMPOUND_LIMIT else []
+
+
+def _spellings(channels: Named, text: str) -> Named:
+    letters = squashed.__wrapped__(text)
+    present = [(place, name) for place, name in channels if squashed(name) in letters]
+    return [
+        (place, form.format(name))
+        for place, name in present
+        for form in _PLACE_SPELLINGS
+        if squashed(name)
+    ]
 
 
 @lru_cache(20_000)

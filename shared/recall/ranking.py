@@ -72,7 +72,9 @@ class Ranking:
         self.entries: dict[int, Entry] = {}
         self.shared: dict[int, set[str]] = {}  # the question's terms that each entry holds
         self.similarity: dict[int, float] = {}  # 0 for the usual message, 1 for the same meaning
-        self._depth = min(_POSTINGS, _ALL_POSTINGS // (min(len(question.terms), _TERM_LIMIT) + 1))
+        self._near: dict[int, list[list[int]]] = {}
+        count = min(len(question.terms) - len(question.compounds), _TERM_LIMIT)
+        self._depth = min(_POSTINGS, _ALL_POSTINGS // (count + 1))
 
     def gather(self, wanted: int) -> None:
         question, count = self.question, max(CANDIDATES, wanted)
@@ -161,7 +163,7 @@ class Ranking:
 
         alone = {key: own(key) for key in self.entries}
         seeds = nlargest(_SEEDS, alone, key=lambda key: alone[key] * self.lift(key))
-        near = self._tables.neighbours(seeds, len(TO_LATER))
+        near = self._near = self._tables.neighbours(seeds, len(TO_LATER))
         self._read([key for sides in near.values() for side in sides for key in side])
         shares: dict[int, float] = defaultdict(float)
         together = dict(self.shared)
@@ -180,6 +182,11 @@ class Ranking:
             opens = key in near and not near[key][0]
             scores[key] = score * self.lift(key) * _prior(self.entries[key], opens)
         return scores
+
+    def after(self, key: int) -> list[int]:
+        """The entries just after one that scored well."""
+        _, later = self._near.get(key, ([], []))
+        return [each for each in later if each in self.entries]
 
     def _sittings(self, seeds: dict[int, float]) -> dict[int, float]:
         """For each entry, the best score among the seeds of its place and hour."""

@@ -5,14 +5,18 @@ from itertools import zip_longest
 
 from shared.recall.question import LIGHT
 from shared.recall.ranking import Ranking
-from shared.recall.terms import UNSPACED, terms
+from shared.recall.tables import Entry
+from shared.recall.terms import STOP_CHARACTERS, UNSPACED, terms
 
 _RIVAL = 0.55  # of the best score
 _SAME_MEANING, _NEAR_MEANING, _OTHER_MEANING = 0.4, 0.27, 0.12
 _MOST_WORDS, _SOME_WORDS, _FEW_WORDS = 0.5, 0.25, 0.125  # shares of the question's weight
 _CHANGE_TERMS = frozenset(
-    terms("actually instead change switch cancel scrap scratch revert postpone move drop update")
-) | {"改成", "改为", "改用", "改到", "换成", "取消", "推迟", "放弃"}
+    terms(
+        "actually instead change switch cancel scrap scratch revert postpone move drop update"
+        " correction reschedule replace longer"
+    )
+) | {"改成", "改为", "改用", "改到", "换成", "取消", "推迟", "放弃", "算了", "不对"}
 
 
 def relevant(ranking: Ranking, limit: int) -> list[int]:
@@ -34,10 +38,20 @@ def relevant(ranking: Ranking, limit: int) -> list[int]:
         for key, entry in entries.items()
         if entry.at > entries[best].at
         and (key in sound or _share(ranking.shared[key] & topic, subject) >= _FEW_WORDS)
-        and not _CHANGE_TERMS.isdisjoint(entry.terms.split())
+        and _changes(entry)
     ] or [key for key in sound if entries[key].at > entries[best].at and not entries[key].asks]
     last = max(later, key=lambda key: entries[key].at, default=best)
-    return chosen if last in chosen or limit < 2 else [*chosen[: limit - 1], last]
+    # "Scratch that" names no subject, and is known only by what it follows.
+    retractions = [
+        key for hit in (best, last) for key in ranking.after(hit) if _changes(entries[key])
+    ]
+    changes = [key for key in dict.fromkeys([last, *retractions]) if key != best][: limit - 1]
+    others = [key for key in chosen if key not in changes][: limit - len(changes)]
+    return sorted([*others, *changes], key=scores.__getitem__, reverse=True)
+
+
+def _changes(entry: Entry) -> bool:
+    return not _CHANGE_TERMS.isdisjoint(entry.terms.split())
 
 
 def _in_focus(ranking: Ranking, limit: int) -> list[int]:
@@ -55,7 +69,7 @@ def _in_focus(ranking: Ranking, limit: int) -> list[int]:
 def _subject(ranking: Ranking) -> dict[str, float]:
     """The weight of each term that tells what the question is about."""
     question = ranking.question
-    subject = {}
+    subject, guessed = {}, question.borrowed | question.compounds
     for term, weight in ranking.weights.items():
         if question.terms[term] <= LIGHT:
             continue
@@ -63,7 +77,7 @@ def _subject(ranking: Ranking) -> dict[str, float]:
         if ranking.uses[term]:
             # One character is seldom a word.
             subject[term] = weight * (0.3 if unspaced and len(term) == 1 else 1)
-        elif term not in question.borrowed:
+        elif term not in guessed and STOP_CHARACTERS.isdisjoint(term):
             # A word that nobody has used may be another name for one that they have, and
             # half of all pairs of characters straddle two words.
             subject[term] = ranking.rarity(1) * (0.15 if unspaced else 0.5)
@@ -105,7 +119,8 @@ def _is_no_accident(ranking: Ranking, shared: set[str], share: float, key: int) 
     """Whether the two share several rare words, or one rare identifier."""
     words = [t for t in shared if len(t) > 1 and ranking.uses[t] <= 3 + ranking.size / 100]
     fair = share >= _FEW_WORDS
-    if fair and any(len(word) > 3 and not word.isalpha() for word in words):
+    identifiers = {word for word in words if len(word) > 3 and not word.isalpha()}
+    if fair and (identifiers or ranking.question.compounds.intersection(words)):
         return True
     # Long texts meet by chance more often.
     held = ranking.entries[key].terms.split()

@@ -13,10 +13,6 @@ _MERGE_PAGES = 100
 _WAL_ATTEMPTS = 25
 
 
-async def is_due(store: Store) -> bool:
-    return bool(await store.get("unscrubbed"))
-
-
 async def scrub(store: Store) -> bool:
     """False if a long read or a full disk keeps some of it there. It then stays due."""
     removals = await store.get("unscrubbed")
@@ -29,19 +25,12 @@ async def scrub(store: Store) -> bool:
     # When SQLite moves rows between pages, it now and then leaves a stray piece of one behind.
     # Only rewriting the file removes those.
     done = not removals or (
-        shutil.disk_usage(store.path).free > 3 * await _size(store)
+        shutil.disk_usage(store.path).free > 3 * store.path.stat().st_size
         and await asyncio.to_thread(_execute, store.path, "VACUUM", 10)
     )
     if done := await _empty_wal(store.path) and done:
         await store.write("DELETE FROM state WHERE key = 'unscrubbed' AND value = ?", removals)
     return done
-
-
-async def _size(store: Store) -> int:
-    ((size,),) = await store.read(
-        "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-    )
-    return int(size)
 
 
 async def _merge_segments(store: Store) -> None:

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
-from shared.store.database import Session, Store
+from shared.errors import SetupError
+from shared.store.database import Session, Store, open_store
 
 Progress = Callable[[int], None]  # told how many more are done
 BATCH = 250
@@ -55,3 +57,20 @@ async def take_back(store: Store) -> None:
                 {tuple(row) for row in removed},
             )
             await db.run("DELETE FROM importing WHERE first = ?", first)
+
+
+async def settle(store: Store) -> None:
+    """Take back an import that was killed, but not one that still runs."""
+    if await store.count("importing"):
+        with suppress(Timeout), import_lock(store).acquire(blocking=False):
+            await take_back(store)
+
+
+@asynccontextmanager
+async def existing_store(path: Path) -> AsyncIterator[Store]:
+    """For a command, which must not see half of a killed import."""
+    if not await asyncio.to_thread(path.exists):
+        raise SetupError(f"There is no {path}. Run this in the team folder.")
+    async with open_store(path) as store:
+        await settle(store)
+        yield store

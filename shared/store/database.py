@@ -4,13 +4,7 @@ import asyncio
 import os
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-    contextmanager,
-    nullcontext,
-)
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -168,12 +162,6 @@ async def open_store(path: Path) -> AsyncIterator[Store]:
     async with store._connections:
         await store._open()
         yield store
-
-
-def existing_store(path: Path) -> AbstractAsyncContextManager[Store]:
-    if not path.exists():
-        raise SetupError(f"There is no {path}. Run this in the team folder.")
-    return open_store(path)
 
 
 def create_private(path: Path) -> None:

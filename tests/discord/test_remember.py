@@ -1,6 +1,8 @@
 """Memory and privacy, through the real command and a loopback Discord."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 from tests.loopback import DAY, FORUM, snowflake
 
@@ -247,7 +249,38 @@ async def test_a_link_reaches_beyond_the_history_that_was_read(stage):
     ops = world.add_channel("ops", only=world.bots)
     message = world.say(PRICE, ops, ago=DAY)
     await start(stage)
-    await say(stage, "Good morning.", ops)
     link = f"https://discord.com/channels/{world.guild.id}/{ops.id}/{message['id']}"
-    assert PRICE in await prompt(stage, f"explain {link}", ops)
     assert PRICE not in await prompt(stage, f"explain {link}")
+    assert PRICE in await prompt(stage, f"explain {link}", world.dm(world.owner, stage.lead))
+    assert PRICE in await prompt(stage, f"explain {link}", ops)
+
+
+async def test_a_thread_sees_a_starter_from_beyond_the_history_that_was_read(stage):
+    starter = stage.world.say(PRICE, ago=DAY)
+    await start(stage)
+    thread = stage.world.thread("deal", starter=starter)
+    assert PRICE in await prompt(stage, "explain", thread)
+    stage.world.delete(starter)
+    assert PRICE not in await prompt(stage, "explain", thread)
+
+
+async def test_a_window_leaves_out_what_discord_cannot_confirm_after_a_gap(stage):
+    await start(stage)
+    message = await say(stage, PRICE)
+    await stage.stop()
+    stage.world.delete(message)
+    stage.discord.fail("history", 503, times=200)
+    await start(stage)
+    seen = await prompt(stage, "hello there")
+    assert "hello there" in seen and PRICE not in seen
+
+
+async def test_forget_says_so_when_it_cannot_scrub(stage):
+    await start(stage)
+    await say(stage, PRICE)
+    with closing(sqlite3.connect(stage.home / "data" / "agenthub.db")) as backup:
+        backup.executescript("BEGIN; SELECT * FROM messages")
+        asked = await stage.slash("forget")
+        done = await stage.click(asked.answers[0], "Erase")
+        await stage.until(lambda: "traces are still" in done.text, "the erasing to end")
+    assert PRICE not in ledger(stage)

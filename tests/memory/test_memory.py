@@ -201,3 +201,11 @@ async def test_an_import_that_comes_again_unopened_is_closed(brain):
     await erase(brain.store, Erasure(conversation=opened.id), time.time())
     await brain.say(replace(opened, kind=Kind.IMPORT), PRICE)
     assert not await brain.recall(GENERAL, QUESTION)
+
+
+async def test_conversations_that_serve_only_themselves_are_not_kept_in_memory(brain):
+    for number in range(5):
+        here = Conversation(f"chatcmpl-{number}", Kind.HTTP)
+        await brain.say(here, "The codename is Heron")
+        assert "Heron" in await brain.recall(here, "what is the codename?")
+    assert not brain.memory._atlas._conversations

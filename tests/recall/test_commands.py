@@ -109,7 +109,10 @@ async def test_an_import_that_is_cut_short_is_taken_back(brain, monkeypatch, kil
         await load(brain.store, "".join(line(f"x{n}") for n in range(600)), progress=interrupt)
     if killed:
         assert await brain.store.count("messages") > 1
-        await upkeep.take_back(brain.store)
+        with upkeep.import_lock(brain.store):  # as while it still runs
+            await upkeep.settle(brain.store)
+        assert await brain.store.count("messages") > 1
+        assert len(agenthub(brain.store.path.parents[1], "export").stdout.splitlines()) == 1
     assert await kinds(brain.store) == {kept.id: "channel"}
     assert await brain.store.count("conversations") == 1
 

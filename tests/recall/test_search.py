@@ -56,6 +56,12 @@ FACTS = {
     "缓存方案定了，用Redis做二级缓存": ["我们的方案是什么？", "redis", "缓存最后怎么做的"],
     "小李在展览上做了一个生态球，大家都想看看": ["那个生态球的事情后来有没有新的进展"],
     "我对花生过敏": ["帮我订个晚餐，你记得我对什么过敏吗"],
+    "部署改到周五下午三点": ["请问咱们这次的部署最后安排在什么时间了"],
+    "我的猫叫年糕": ["我家猫的名字是什么"],
+    "The standup is at 9:30": ["when is stand-up?"],
+    "The passphrase is pineapple": ["what is the pass phrase?"],
+    "The new idea is Kafka": ["what was the new idea?"],
+    "The gateway is all Go": ["what runs on Go?"],
 }
 
 
@@ -242,3 +248,45 @@ async def test_edits_and_deletions_reach_the_indexes(brain):
     assert await brain.hits("budget", weak=True) == []
     for table in ("words", "vectors", "unembedded"):
         assert await brain.store.count(table) == 0
+
+
+async def test_small_talk_does_not_recall_its_like(brain):
+    remarks = [
+        "you're the best", "I appreciate it", "hope you're doing well", "nice to meet you",
+        "are you still there?", "what can you do?", "never mind", "happy friday!", "brb",
+        "sounds like a plan", "how was your weekend?", "非常感谢", "辛苦啦", "周末愉快", "你是谁",
+        "今天天气真好", "明天见", "没事了",
+    ]  # fmt: skip
+    for text in remarks:
+        await brain.say(text)
+    fact = await brain.say("The weekend rota is Ana and Bo")
+    for text in remarks:
+        assert await brain.hits(text, context=fact.text) == [], text
+    assert (await brain.hits("weekend rota"))[0] == fact
+
+
+async def test_a_place_a_moment_and_oneself_are_named_as_people_name_them(brain):
+    in_ops = await brain.say("Disks are filling up", where="ops", days=3)
+    mine = await brain.say("The audit starts soon", by="Bo", days=2)
+    fresh = await brain.say("Coffee is ready", days=0.001)
+    for question, wanted in {
+        "what did we say in ops?": in_ops,
+        "what happened in the ops channel?": in_ops,
+        "anything new in the #ops channel?": in_ops,
+        "ops频道里说了什么？": in_ops,
+        "what did I tell you?": mine,
+        "我之前说过什么？": mine,
+        "what was said a moment ago?": fresh,
+        "what did Ana just say?": fresh,
+        "what happened 2 hours ago?": fresh,
+        "刚才说了什么？": fresh,
+    }.items():
+        assert await brain.hits(question, asker="Bo") == [wanted], question
+
+
+async def test_a_retraction_that_names_no_subject_comes_with_what_it_follows(brain):
+    talk = ["Which region do we deploy to?", "Frankfurt", "scratch that, Dublin"]
+    for number, text in enumerate(talk):
+        await brain.say(text, days=1 - number / 1000)
+    (passage,) = await brain.passages("which region do we deploy to?")
+    assert [message.text for message in passage.messages] == talk
