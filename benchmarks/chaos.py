@@ -166,7 +166,7 @@ class Chaos:
         self.requests.append(self.latest[place])
 
     def _reply(self, call):
-        here = re.sub(r"(?s)<recall.*?</recall>", "", call.user)
+        here = re.sub(r"(?s)\[recall: .*?\n\[chat: ", "", call.user)
         number = max(map(int, re.findall(r"job(\d+)", here)))
         kind = self.requests[number].kind
         closing = kind == "split" and f"job{number} closes" in here

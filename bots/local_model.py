@@ -1,6 +1,5 @@
 """A small open model on `transformers serve`, so that the team can be tried with no account."""
 
-import json
 import os
 import socket
 import subprocess
@@ -21,12 +20,6 @@ HOST = "127.0.0.1"
 _WARNING = f"""Starting {MODEL}. The first start downloads about 730 MB.
 This model is tiny: it makes things up, loses the thread, and knows little besides English.
 It shows how the team works, not how well. For real work, run `agenthub init`."""
-# The model's own chat format, less the prompt's frames: it would copy those instead of answering.
-_CHAT_TEMPLATE = """{% for message in messages %}<|im_start|>{{ message.role }}
-{% for line in message.content.splitlines() %}{{ line | striptags }}
-{% endfor %}<|im_end|>
-{% endfor %}<|im_start|>assistant
-{{ "" }}"""
 
 
 @contextmanager
@@ -101,5 +94,4 @@ if __name__ == "__main__":
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # spinning threads crawl on a busy computer
     command = import_module("transformers.cli.transformers").app
-    options = ["--chat-template-kwargs", json.dumps({"chat_template": _CHAT_TEMPLATE})]
-    command(["serve", MODEL, "--host", HOST, "--port", sys.argv[1], *options])
+    command(["serve", MODEL, "--host", HOST, "--port", sys.argv[1]])

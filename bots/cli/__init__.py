@@ -1,6 +1,7 @@
 """The `agenthub` command. Only the chosen subcommand's module is imported, to start quickly."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -44,6 +45,7 @@ def main() -> int:
         if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
             # Windows would give a pipe its legacy code page, which cannot hold every message.
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
+    gc.set_threshold(10_000)  # at the default, collecting costs 50 ms at each start
     parser = build_parser(chosen=sys.argv[1:2])
     args = parser.parse_args()
     if args.version:

@@ -95,14 +95,23 @@ class AgentClient(commands.Bot):
 
     async def before_identify_hook(self, shard_id: int | None, *, initial: bool = False) -> None:
         """Counted in the store, so that a restart loop is held back too."""
+        await self.wait_for_a_session(initial=initial)
+        await self.team.store.put(
+            f"sessions:{self.application_id}",
+            json.dumps([*await self._sessions(), int(time.time())]),
+        )
+
+    async def _sessions(self) -> list[int]:
         key = f"sessions:{self.application_id}"
         stored = json.loads(await self.team.store.get(key) or "[]")
-        recent = [at for at in stored if 0 <= time.time() - at < _DAY]
+        return [at for at in stored if 0 <= time.time() - at < _DAY]
+
+    async def wait_for_a_session(self, *, initial: bool) -> None:
+        recent = await self._sessions()
         gap = _SLOW_SESSION_GAP if len(recent) >= _FREE_SESSIONS else 0 if initial else _SESSION_GAP
         if recent and (wait := recent[-1] + gap - time.time()) > 0:
             log.info("%s waits %.0f s before it opens another session.", self.agent, wait)
             await asyncio.sleep(wait)
-        await self.team.store.put(key, json.dumps([*recent, int(time.time())]))
 
     async def on_connect(self) -> None:
         """A new session, which replays nothing that was missed."""

@@ -137,6 +137,7 @@ class Supervisor:
         try:
             while True:
                 try:
+                    await client.wait_for_a_session(initial=True)  # inside, it would time out
                     await client.connect()
                 except discord.PrivilegedIntentsRequired:
                     await self.carrier.release(client)

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from contextlib import suppress
 
 from prompt_toolkit import ANSI, PromptSession
@@ -22,6 +23,7 @@ from shared.surface import Approval
 from shared.team import Team
 
 _ROWS_FOR_INPUT = 4
+_RESTS = 10  # times as long as the previews took to lay out
 _VERDICTS = {"y": True, "yes": True, "n": False, "no": False, "": False}
 
 
@@ -33,7 +35,7 @@ class Interactive(Transcript):
         self._entered = asyncio.Queue[str]()
         self._growing: StyleAndTextTuples = []
         self._verdict: asyncio.Future[bool] | None = None
-        self._approving = asyncio.Lock()
+        self._approving, self._printing = asyncio.Lock(), asyncio.Lock()
         self._session = PromptSession[str](
             self._prompt, key_bindings=self._keys(), erase_when_done=True, prompt_continuation="  "
         )
@@ -91,10 +93,14 @@ class Interactive(Transcript):
             await self.changed.wait()
             self.changed.clear()
             final, roster = self.take_final(), self.talk.team.souls.current()
+            began = time.thread_time()
             self._growing = self._previews(self.speeches)
+            effort = time.thread_time() - began
             if said := [each for each in final if each.text or each.post.footnote]:
-                await self._print(*(looks.speech_look(speech, roster) for speech in said))
+                looked = (looks.speech_look(speech, roster) for speech in said)
+                await self._print(*await asyncio.to_thread(list[RenderableType], looked))
             self._session.app.invalidate()
+            await asyncio.sleep(effort * _RESTS)
 
     def _previews(self, speeches: list[Speech]) -> StyleAndTextTuples:
         """Each speaker's name and last lines, in equal shares of the screen."""
@@ -109,13 +115,16 @@ class Interactive(Transcript):
         return to_formatted_text(ANSI("".join(f"{line}\n" for line in lines)))
 
     async def _print(self, *parts: RenderableType) -> None:
-        lines = [line for part in parts for line in [*self._lines(part), ""]]
         app = self._session.app
-        with set_app(app):
-            async with in_terminal():
-                app.output.enable_autowrap()
-                app.output.write_raw("".join(f"{line}\n" for line in lines))
-                app.output.flush()
+        async with self._printing:  # in order, though a long answer takes a while to lay out
+            lines = await asyncio.to_thread(
+                lambda: [x for p in parts for x in [*self._lines(p), ""]]
+            )
+            with set_app(app):
+                async with in_terminal():
+                    app.output.enable_autowrap()
+                    app.output.write_raw("".join(f"{line}\n" for line in lines))
+                    app.output.flush()
 
     def _lines(self, look: RenderableType) -> list[str]:
         # One column short, since the prompt would wrap a full line.

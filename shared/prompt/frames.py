@@ -8,27 +8,24 @@ from zoneinfo import ZoneInfo
 from shared.records import THREADS, Conversation, Kind, Message, Passage, Voice
 from shared.text.tags import FRAMES
 
-_TAGS = "|".join(FRAMES)
-# Only these are escaped, so that code keeps its angle brackets.
-_FRAME = re.compile(rf"[<＜](?=[\s/\u200b-\u200f\u2060\ufeff]{{0,20}}(?:{_TAGS})\b)", re.IGNORECASE)
-_NOT_IN_ATTRIBUTES = re.compile(r'["<>\s]+')
+# Only this is defused, so that code keeps its brackets: `lines[file:]` follows a word.
+_FRAME = re.compile(
+    rf"(?<![A-Za-z0-9_])[\[［【](?=\W{{0,20}}(?:{'|'.join(FRAMES)})\W{{0,20}}?[:：])", re.IGNORECASE
+)
+_NOT_IN_HEADINGS = re.compile(r"[][［］【】,\s]+")
 
 
-def escape(text: str) -> str:
-    return _FRAME.sub("&lt;", text)
+def heading(kind: str, *details: str) -> str:
+    """A line such as `[person: Ann, Mon 2027-01-04 09:00]`.
+
+    Tags in angle brackets would do as well for a large model, but a small one answers in them.
+    """
+    plain = (_NOT_IN_HEADINGS.sub(" ", detail).strip() for detail in details if detail)
+    return f"[{kind}: {', '.join(plain)}]"
 
 
-def opening(tag: str, **attributes: str) -> str:
-    written = "".join(
-        f' {name}="{_NOT_IN_ATTRIBUTES.sub(" ", value).strip()}"'
-        for name, value in attributes.items()
-        if value
-    )
-    return f"<{tag}{written}>"
-
-
-def frame(tag: str, text: str, **attributes: str) -> str:
-    return f"{opening(tag, **attributes)}{escape(text)}</{tag}>"
+def frame(kind: str, text: str, *details: str) -> str:
+    return f"{heading(kind, *details)}\n{_FRAME.sub('(', text)}"
 
 
 def place_name(conversation: Conversation) -> str:
@@ -47,13 +44,14 @@ def render_message(
     """An agent's words follow a person's closely, so in the window they need no date."""
     voice = message.author.voice
     at = datetime.fromtimestamp(message.at, zone).strftime("%a %Y-%m-%d %H:%M")
+    files = " ".join(attachment.name for attachment in message.attachments)
     return frame(
         "operator" if voice == Voice.SYSTEM else voice,
         message.text,
-        name=message.author.name,
-        at=at if dated or voice != Voice.AGENT else "",
-        replying_to=f"{replied.author.name}: {_start_of(replied.text)}" if replied else "",
-        files=", ".join(attachment.name for attachment in message.attachments),
+        message.author.name,
+        at if dated or voice != Voice.AGENT else "",
+        f'replying to {replied.author.name}: "{_start_of(replied.text)}"' if replied else "",
+        files and f"attached {files}",
     )
 
 
@@ -65,7 +63,6 @@ def _start_of(text: str) -> str:
 def render_passages(passages: Iterable[Passage], zone: ZoneInfo) -> str:
     lines = []
     for passage in passages:
-        lines.append(opening("place", name=place_name(passage.conversation)))
+        lines.append(heading("recall", f"earlier in {place_name(passage.conversation)}"))
         lines += [render_message(message, zone, dated=True) for message in passage.messages]
-        lines.append("</place>")
     return "\n".join(lines)

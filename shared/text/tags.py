@@ -23,19 +23,15 @@ _CLOSER = {
 _IN_A_SENTENCE = re.compile(r"(?<=\w )\S+ \w|(?<=\w )\S+[.,]")
 
 _SPEAKERS = ("person", "agent", "bot", "operator")
-FRAMES = (*_SPEAKERS, "conversation", "recall", "place", "notes", "file", "task")
-# Seeing the prompt's frames, small models make up frames of their own around the answer.
-_WRAPPERS = ("question", "answer", "reply", "replies", "response", "message", "output", "text")
-_WRAPPER = code_or(rf"</?(?:{'|'.join(_WRAPPERS)})>")
+_SECTIONS = ("chat", "recall", "notes", "task")
+FRAMES = (*_SPEAKERS, *_SECTIONS, "file")
 _STOPS = ("<|im_end|>", "<|im_start|>", "<|endoftext|>", "<|eot_id|>", "<end_of_turn>")
-_KIND = "|".join(FRAMES)
-# A bare tag counts only where it starts a line: in a sentence, <file> is a placeholder.
 _FRAME = code_or(
-    rf"</(?:{_KIND})>|(?P<stop>{'|'.join(map(re.escape, _STOPS))})"
-    rf"|<(?P<kind>{_KIND}) (?P<attributes>\w+=[^<>\n]*+)>?|^<(?P<bare>{_KIND})>(?! +\S)"
+    rf"(?P<stop>{'|'.join(map(re.escape, _STOPS))})"
+    rf"|(?i:^\[(?:{'|'.join(_SPEAKERS)}): (?P<name>[^],\n]*+)[^]\n]*+\](?!\()[ :]*\n?"
+    rf"|^\[(?:{'|'.join(_SECTIONS)})(?::[^]\n]*+)?\] *(?:\n|\Z))"
 )
-_NAME = re.compile(r"name=[\"'“]?([^\"”]*?)['/ ]*(?:[\"”]| \w+=|$)")
-_FRAME_TAGS = (*_STOPS, *(f"<{end}{kind}>" for kind in FRAMES + _WRAPPERS for end in ("", "/")))
+_PARAGRAPH_END = re.compile(r"\n\n|\n(?=\[)|\Z")
 
 
 def _unfinished(tags: tuple[str, ...], more: str) -> re.Pattern[str]:
@@ -45,7 +41,10 @@ def _unfinished(tags: tuple[str, ...], more: str) -> re.Pattern[str]:
 
 # Backticks wait too: until their run ends, it is not known what is code.
 _UNFINISHED_TAG = _unfinished(_TAGS, "`+")
-_UNFINISHED_FRAME = _unfinished(_FRAME_TAGS, rf"<(?:{_KIND}) \w*|<@[!&]?[\w-]*|`+")
+_UNFINISHED_TOKEN = _unfinished(_STOPS, r"<@[!&]?[\w-]*|`+")
+_UNFINISHED_FRAME = _unfinished(
+    tuple(f"[{kind}:" for kind in FRAMES), rf"\[(?:{'|'.join(FRAMES)})(?::[^]\n]*+)?(?:\][ :]*)?"
+)
 
 
 def _settled(text: str, unfinished: re.Pattern[str]) -> str:
@@ -81,7 +80,9 @@ def without_reasoning(raw: str, *, done: bool) -> tuple[str, bool, bool]:
 
 def without_frames(text: str, speakers: Spellings, speaker: str, *, done: bool) -> str:
     """An echo of the prompt is skipped. Once the agent has spoken, another speaker ends it."""
-    text = (text if done else _settled(text, _UNFINISHED_FRAME)).lstrip()
+    text = (text if done else _settled(text, _UNFINISHED_TOKEN)).lstrip()
+    if not done and _UNFINISHED_FRAME.match(text, last_line := text.rfind("\n") + 1):
+        text = text[:last_line]
     kept: list[str] = []
     spoken = False
     at = 0
@@ -89,21 +90,9 @@ def without_frames(text: str, speakers: Spellings, speaker: str, *, done: bool) 
         kept.append(text[at : found.start() if found["found"] else found.end()])
         spoken = spoken or bool(kept[-1].strip())
         at = found.end()
-        kind = found["kind"] or found["bare"]
-        name = _NAME.search((found["attributes"] or "")[:200])
-        if kind == "agent" and (not name or speakers.owner(name[1]) == speaker):
-            continue
-        if found["stop"] or (spoken and kind in _SPEAKERS):
+        other = found["name"] is not None and speakers.owner(found["name"][:200]) != speaker
+        if found["stop"] or (other and spoken):
             at = len(text)
-        elif kind and kind not in ("conversation", "file"):  # these two may wrap the answer itself
-            closer = text.find(f"</{kind}>", at)
-            at = len(text) if closer < 0 else closer
-    return _unwrapped(("".join(kept) + text[at:]).lstrip())
-
-
-def _unwrapped(text: str) -> str:
-    """Only where the answer opens with such a tag: later on, it may be XML under discussion."""
-    first = _WRAPPER.match(text)
-    if not (first and first["found"]):
-        return text
-    return _WRAPPER.sub(lambda found: "" if found["found"] else found[0], text)
+        elif other and (end := _PARAGRAPH_END.search(text, at)):
+            at = end.end()
+    return "".join(kept) + text[at:]

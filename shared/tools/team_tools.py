@@ -61,7 +61,7 @@ class TeamTools:
         if doomed and doomed != added:
             await notes.remove(here, doomed.id)
         lines = [
-            frame(note.author.voice, note.text, name=note.author.name, id=note.id[len(PREFIX) :])
+            frame(note.author.voice, note.text, note.author.name, f"id {note.id[len(PREFIX) :]}")
             for note in await notes.standing(here)
         ]
         return "\n".join(["The notes here now:", *lines]) if lines else "There are no notes here."

@@ -205,7 +205,7 @@ async def test_one_agents_overflow_leaves_its_teammates_their_window(room):
     room.model.script = lambda call: OVERFLOW if call.agent == "go" else TEXT
     await room.ask("@go hello")
     await room.ask("@lead hello")
-    assert room.model.calls[-1].user.count(">line ") == 30
+    assert room.model.calls[-1].user.count("\nline ") == 30
 
 
 async def test_a_raised_cap_is_announced_again(make_room):

@@ -8,7 +8,7 @@ from shared.records import Author, Conversation, Kind, Voice
 from shared.routing.bindings import Choice
 from shared.turns import intake
 from shared.turns.intake import Fate
-from tests.loopback import Reply
+from tests.loopback import Reply, until
 from tests.team.room import HUB
 
 CI = Author("ci", "CI", Voice.BOT)
@@ -99,6 +99,7 @@ async def test_past_the_limit_a_request_is_refused_and_others_may_still_ask(room
     room.model.play(held := Reply("Done.", hold_after=0))
     for _ in range(5):
         await room.say("@go more")
+        await until(lambda: room.model.calls, "the first turn")
     assert room.fate == Fate.TOO_BUSY
     await room.say("@go mine", author=Author("bob", "Bob"))
     assert room.fate == Fate.WOKE

@@ -47,8 +47,8 @@ async def test_a_paste_is_one_message_and_history_brings_it_back(stage):
     await stage.idle()
     chat.enter(f"{UP}!")
     await stage.until(lambda: stage.model.calls[1:])
-    assert ">panic: nil\n  at main.go<" in stage.model.calls[0].user
-    assert ">panic: nil\n  at main.go!<" in stage.model.calls[1].user
+    assert "]\npanic: nil\n  at main.go\n" in stage.model.calls[0].user
+    assert "]\npanic: nil\n  at main.go!\n" in stage.model.calls[1].user
 
 
 @pytest.mark.parametrize("keys", [CTRL_C, "/stop\r"])

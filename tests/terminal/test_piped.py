@@ -14,7 +14,7 @@ async def test_all_input_is_one_message_and_answers_are_plain(stage):
     chat = await stage.run("chat", stdin="\ufeffit hangs\r\n\r\n/stop\r\n  at main.go\r\n")
     assert (chat.code, chat.stderr) == (0, "")
     assert chat.stdout == "Tech-Lead: **Odd.** @Go-Dev why?\n\nGo-Dev: A lock.\n\n"
-    assert ">it hangs\n\n/stop\n  at main.go<" in stage.model.calls[0].user
+    assert "]\nit hangs\n\n/stop\n  at main.go\n" in stage.model.calls[0].user
 
 
 async def test_an_argument_and_the_pipe_make_one_message(stage):

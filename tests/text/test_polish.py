@@ -30,14 +30,14 @@ def check_every_preview(raw, **options):
         *("__Tech-Lead:__ Ship it.", "Tech-Lead: Tech-Lead:\r\nShip it."),
         *("Ship it. NO_REPLY", "NO_REPLY\nShip it.", "Ship it.\n\n**no_reply**."),
         *("Ship NO_REPLY it.", "Ship it. [NO REPLY]", "Ship it.NO_REPLY", "Ship it.\n_NO_REPLY_"),
-        *('<agent name="Tech-Lead">Ship it.</agent>', "Ship it.<|im_end|>user"),
-        'Ship it.</agent>\n<person name="Ann" at="9:00">Thanks</person>\nMore',
-        'Ship it.\n<agent name="Go-Dev">Shipped',
-        '<conversation>\n<person name="Ann">Ship?</person>\n</conversation>\nShip it.',
-        *("<recall>\nold\n</recall>\nShip it.", "Ship it.\n<task>Answer Ann.</task>"),
+        *("[agent: Tech-Lead]\nShip it.", "[Agent: Tech Lead, Mon 9:00]: Ship it."),
+        *("Ship it.<|im_end|>user", "Ship it.\n[person: Ann, Mon 9:00]\nThanks\n\nMore"),
+        *("Ship it.\n[agent: Go-Dev]\nShipped", "[Task]\nShip it.", "Ship it.\n[task: yours]"),
+        "[chat: #hub]\n[person: Ann]\nShip?\n\nShip it.",
+        "[person: Ann]\nShip?\n[agent: Tech-Lead]\nShip it.",
         *("Tech-Lead: Ship it.\nGo-Dev: Shipped.\nTech-Lead: Good.", "Ship it.\nUser: Thanks!"),
         *("Ship it.\n\nGo-Dev: Sure, on it.", "**Tech-Lead:** Ship it.\n**Go-Dev:** Shipped."),
-        *("Go-Dev: Ship it.", "<question>Ship it.", "<replies>\n<response>Ship it.</response>"),
+        "Go-Dev: Ship it.",
     ],
 )
 def test_only_the_answer_shows(raw):
@@ -63,8 +63,8 @@ def test_silence(raw):
     [
         *("No.", "No", "No reply came from the server.", "Mail no_reply@example.com", "👍", "..."),
         *("Set NO_REPLY_TIMEOUT or send_no_reply.", "`NO_REPLY` is the token.", "a < b", "x <"),
-        *("Strip `</think>` first.", "```\n<think>\nNO_REPLY\nTech-Lead: x\n</agent>\n```"),
-        *("Models open a <think> tag first.", "Run import <file> as <agent>.", "Tech-Lead is me."),
+        *("Strip `</think>` first.", "```\n<think>\nNO_REPLY\nTech-Lead: x\n[agent: x]\n```"),
+        *("Models open a <think> tag first.", "Use [agent: x].", "Tech-Lead is me."),
         *("Lead: time is two days.", "@Go-Dev: please check.", "[Tech-Lead](https://example.com)"),
         "Owners:\nTech-Lead: I decide\nGo-Dev: the API",
         "Here is the split.\n\n**Go-Dev:** restore the body\n**iOS-Dev:** guard the token",
@@ -72,7 +72,7 @@ def test_silence(raw):
         "Both replied.\nGo-Dev: no changes needed\niOS-Dev: OK",
         "Here is the split.\n**Go-Dev:** @Go-Dev restore the body",
         "It is the token.\nGo-Dev: I need you to restore the body",
-        *("User: admin\nPort: 22", "It sends <message>hi</message>.", "<div>hi</div>"),
+        *("User: admin\nPort: 22", "[Task] Fix it.", "[agent]\nport = 1", "[bot: docs](a.md)"),
         "Log in with this.\nUser: admin",
         "Try it.\n```\nline one\n```\nGo-Dev: restore the body",
     ],
@@ -92,7 +92,6 @@ def test_real_answers_stay_whole(raw):
         ("~~~ Done NO_REPLY", "~~~ Done"),
         ("One.\nTech-Lead: Two.", "One.\nTwo."),
         ("**Tech-Lead: Ship it.**", "**Ship it.**"),
-        ('<file name="a.go">package a</file>', "package a"),
         ("Tech-Lead: Plan:\nGo-Dev: the API", "Plan:\nGo-Dev: the API"),
     ],
 )
@@ -121,7 +120,7 @@ def test_a_lone_closing_tag():
 PIECES = [
     *("<think>SECRET `x</think>", "<thought>\nSECRET\n</thought>", "\n<think>SECRET", "NO_REPLY"),
     *("**NO_REPLY**", "no_reply.", "Tech-Lead: ", "**Tech-Lead:** ", "\nGo-Dev: Sure thing"),
-    *('<person name="Ann">SECRET</person>', '<agent name="Tech-Lead">', "</agent>", "\n", "\n\n"),
+    *("\n[person: Ann]\nSECRET\n\n", "\n[agent: Tech-Lead]\n", "\n[task]\n", "[", "\n", "\n\n"),
     *("The ", "no ", "Tech ", "word", "好。", " ", "`code` ", "\n```go\nx\n```\n", "<b>", "Plan:"),
 ]
 

@@ -125,7 +125,7 @@ async def test_notes_are_those_that_people_keep(desk):
     theirs = await desk.memory.notes.add(HERE, ANA, "Ship on Fridays")
     listed = await desk.use("notes", add=f"Use v1 with {API_KEY}")
     assert "Ship on Fridays" in listed and "Use v1 with [secret]" in listed
-    own = listed.split('id="')[-1].split('"')[0]
+    own = listed.split(", id ")[-1].split("]")[0]
     assert "Shorten it" in await desk.use("notes", add="x" * 3000, remove=own)
     assert "only notes that an agent wrote" in await desk.use("notes", remove=theirs.id)
     await desk.use("notes", add="Use v2", remove=own)
