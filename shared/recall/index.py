@@ -143,6 +143,9 @@ class Index:
         else:
             scores = ranking.scores()
             keys = sorted(scores, key=lambda key: (scores[key], key), reverse=True)[:limit]
+            if len(keys) < limit and question.terms:  # the weakest hits are just the latest
+                latest = self._tables.entries(self._tables.tagged([], bounds, limit), bounds)
+                keys += [key for key in latest if key not in scores][: limit - len(keys)]
         rows = self._tables.messages(keys) if keys else {}
         hits = [message_from(rows[key >> PLACE_BITS]) for key in keys if key >> PLACE_BITS in rows]
         return excerpts(hits, ranking.weights) if relevant_only else hits

@@ -25,7 +25,7 @@ _LIGHT_TERMS = frozenset(
     )
 )
 # Light too, but the subject of a question that has no other: "what did we decide?"
-_VAGUE_TERMS = frozenset(terms("agree decide idea like need team use want work write"))
+_VAGUE_TERMS = frozenset(terms("agree decide idea like need remember team use want work write"))
 # A remark made of nothing else is small talk. Beside other words, these count like any.
 _SOCIAL_TERMS = frozenset(
     terms(
@@ -50,13 +50,14 @@ _PLEASANTRY = re.compile(
     |(are\ )?you\ (still\ )?(there|here|around|awake)|who\ are\ you|what\ can\ you\ do
     |have\ a\ \w+\ (day|weekend)|how\ was\ (your|the)\ (day|weekend)|what('|’|\ i)s\ new
     |to\ meet\ you|(good|fair)\ point|sounds\ like\ a\ plan|never\ ?mind|brb|afk|gm|gn|np|lmao
-    |folks|guys ) (?![a-z])
+    |what('|’|\ i)s\ your\ name|see\ ya|folks|guys|mate|man(?=\W*$)|dude|buddy ) (?![a-z])
     |[你您]好|大家好|早上好|早安|晚上好|下午好|晚安|再见|拜拜|谢谢|多谢|感谢|辛苦了?|好的|收到|明白了?
-    |没问题|不错|太好了|太棒了|哈哈+|在吗|(过得|最近)(怎么样|如何|好吗)|你是谁|吃了吗|明天见"""
+    |没问题|不错|太好了|太棒了|哈哈+|在吗|(过得|最近)(怎么样|如何|好吗)|你是谁|你叫什么(名字)?|吃了吗|明天见"""
 )
 _ASKS = re.compile(
     r"(?i)[?？吗呢谁]|什么|怎么|总结|\b(wh(at|en|ere|o|ich|y)|how|summari[sz]e|recap|remind|tell)\b"
 )
+_ASKS_FOR_A_FACT = re.compile(r"(?i)\bwh(at|o|ich|ere|en)\b(?! (do|would) you)")
 _POINTS_BACK = re.compile(
     r"(?i)\b(it|that|this|those|these|they|them|he|she|(what|how) about)\b|^\W*and\b|[这那它呢]"
 )
@@ -136,7 +137,7 @@ def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -
     if asks and follows and len(subject) <= (6 if UNSPACED.search(plain) else 2):
         context = _subject(_PLEASANTRY.sub(" ", query.context))
         borrowed = [term for term in context if term not in weights][-_FOLLOW_UP_TERMS:]
-    if asks and not (subject or focused or _POINTS_BACK.search(plain)):
+    if _ASKS_FOR_A_FACT.search(plain) and not (subject or focused or _POINTS_BACK.search(plain)):
         subject = [term for term in terms(plain) if term in _VAGUE_TERMS]
     compounds = [term for term in _compounds(plain) if term not in weights] if subject else []
     weights |= dict.fromkeys(borrowed, 0.5) | dict.fromkeys([*subject, *compounds], 1.0)
@@ -158,6 +159,12 @@ def _subject(text: str) -> list[str]:
     found = dict.fromkeys(terms(_LIGHT_CHINESE.sub(" ", text)))
     proper = terms(" ".join(re.findall(r"(?<=[a-z] )[A-Z][a-z]+", text)))  # "written in Go"
     return [term for term in found if term not in _LIGHT_TERMS or term in proper]
+
+
+def is_telling(term: str) -> bool:
+    """Whether a term can name a subject by itself."""
+    light = term in _LIGHT_TERMS or _LIGHT_CHINESE.search(term)
+    return len(term) > 1 and not light and STOP_CHARACTERS.isdisjoint(term)
 
 
 def _is_social(term: str) -> bool:

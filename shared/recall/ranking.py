@@ -27,6 +27,7 @@ _SEEDS = 40  # the best candidates, which share their score with their neighbour
 _TERM_LIMIT = 250
 _POSTINGS, _ALL_POSTINGS = 1000, 10_000  # how many latest uses are read, of one term and of all
 _FOCUS_LIMIT = 10_000
+_RARE = 6  # uses of a word
 
 # A message's own score is up to 1 for words and 1 for meaning. These add to it:
 TO_EARLIER = (0.2, 0.25)  # shares of a seed's score, nearest neighbour first
@@ -183,10 +184,16 @@ class Ranking:
             scores[key] = score * self.lift(key) * _prior(self.entries[key], opens)
         return scores
 
-    def after(self, key: int) -> list[int]:
+    def after(self, key: int) -> list[Entry]:
         """The entries just after one that scored well."""
         _, later = self._near.get(key, ([], []))
-        return [each for each in later if each in self.entries]
+        return [self.entries[each] for each in later if each in self.entries]
+
+    def holding_rare(self, words: list[str]) -> list[Entry]:
+        """The messages that hold one of these words, of those that few messages hold."""
+        found = self._tables.matches([f'"{word}"' for word in words], self._bounds, _RARE + 1)
+        keys = {key for holders in found if len(holders) <= _RARE for key in holders}
+        return list(self._tables.entries(keys, self._bounds).values())
 
     def _sittings(self, seeds: dict[int, float]) -> dict[int, float]:
         """For each entry, the best score among the seeds of its place and hour."""

@@ -1,9 +1,11 @@
 """Which of the ranked messages deserve a place in a prompt. Few and right beats many."""
 
 import math
+from collections.abc import Iterable
+from heapq import nlargest
 from itertools import zip_longest
 
-from shared.recall.question import LIGHT
+from shared.recall.question import LIGHT, is_telling
 from shared.recall.ranking import Ranking
 from shared.recall.tables import Entry
 from shared.recall.terms import STOP_CHARACTERS, UNSPACED, terms
@@ -14,9 +16,10 @@ _MOST_WORDS, _SOME_WORDS, _FEW_WORDS = 0.5, 0.25, 0.125  # shares of the questio
 _CHANGE_TERMS = frozenset(
     terms(
         "actually instead change switch cancel scrap scratch revert postpone move drop update"
-        " correction reschedule replace longer"
+        " correction reschedule replace longer slip bump forget"
     )
-) | {"改成", "改为", "改用", "改到", "换成", "取消", "推迟", "放弃", "算了", "不对"}
+) | {"改", "换", "取消", "推迟", "提前", "放弃", "算了", "不对", "不用"}
+_TRACED_TERMS = 12  # of the best hit
 
 
 def relevant(ranking: Ranking, limit: int) -> list[int]:
@@ -30,28 +33,39 @@ def relevant(ranking: Ranking, limit: int) -> list[int]:
     scores = ranking.scores()
     ranked = sorted(sound, key=lambda key: (scores[key], key), reverse=True)
     best = ranked[0]
-    chosen = [key for key in ranked if scores[key] >= _RIVAL * scores[best]][:limit]
-    # The last word on a subject may undo the best match, and is often the terser of the two.
-    entries, topic = ranking.entries, ranking.shared[best]
-    later = [
-        key
-        for key, entry in entries.items()
-        if entry.at > entries[best].at
-        and (key in sound or _share(ranking.shared[key] & topic, subject) >= _FEW_WORDS)
-        and _changes(entry)
-    ] or [key for key in sound if entries[key].at > entries[best].at and not entries[key].asks]
-    last = max(later, key=lambda key: entries[key].at, default=best)
-    # "Scratch that" names no subject, and is known only by what it follows.
-    retractions = [
-        key for hit in (best, last) for key in ranking.after(hit) if _changes(entries[key])
+    sequels = _sequels(ranking, subject, sound, best)[: limit - 1]
+    rivals = [key for key in ranked if scores[key] >= _RIVAL * scores[best] and key not in sequels]
+    chosen = [*rivals[: limit - len(sequels)], *sequels]
+    return sorted(chosen, key=lambda key: scores.get(key, 0), reverse=True)
+
+
+def _sequels(ranking: Ranking, subject: dict[str, float], sound: set[int], best: int) -> list[int]:
+    """What may undo the best match. It is often the terser of the two, and so ranks low."""
+    hit, topic = ranking.entries[best], ranking.shared[best]
+    later = [entry for entry in ranking.entries.values() if entry.at > hit.at]
+    on_topic = [
+        entry
+        for entry in later
+        if entry.key in sound or _share(ranking.shared[entry.key] & topic, subject) >= _FEW_WORDS
     ]
-    changes = [key for key in dict.fromkeys([last, *retractions]) if key != best][: limit - 1]
-    others = [key for key in chosen if key not in changes][: limit - len(changes)]
-    return sorted([*others, *changes], key=scores.__getitem__, reverse=True)
+    last = _latest(filter(_changes, on_topic)) or _latest(
+        entry for entry in later if entry.key in sound and not entry.asks
+    )
+    # "Porto, not Lisbon" shares words with the hit but none with the question.
+    words = [t for t in hit.terms.split() if is_telling(t) and t not in _CHANGE_TERMS]
+    echoes = ranking.holding_rare(words[:_TRACED_TERMS])
+    echo = _latest(entry for entry in echoes if entry.at > hit.at and _changes(entry))
+    # "Scratch that" is known only by what it follows.
+    retractions = [e.key for key in (best, *last) for e in ranking.after(key) if _changes(e)]
+    return list(dict.fromkeys([*last, *echo, *retractions]))
 
 
 def _changes(entry: Entry) -> bool:
     return not _CHANGE_TERMS.isdisjoint(entry.terms.split())
+
+
+def _latest(entries: Iterable[Entry]) -> list[int]:
+    return [entry.key for entry in nlargest(1, entries, key=lambda entry: entry.at)]
 
 
 def _in_focus(ranking: Ranking, limit: int) -> list[int]:

@@ -290,3 +290,25 @@ async def test_a_retraction_that_names_no_subject_comes_with_what_it_follows(bra
         await brain.say(text, days=1 - number / 1000)
     (passage,) = await brain.passages("which region do we deploy to?")
     assert [message.text for message in passage.messages] == talk
+
+
+@pytest.mark.parametrize(
+    ("decision", "change", "question"),
+    [
+        ("The offsite is in Lisbon", "Change of plan: Porto, not Lisbon", "where is the offsite?"),
+        ("团建去杭州", "杭州不去了，改去苏州", "团建去哪？"),
+    ],
+)
+async def test_a_change_that_names_only_the_old_answer_is_found(brain, decision, change, question):
+    wanted = [await brain.say(decision), await brain.say(change, where="ops")]
+    await brain.say("I changed my password")
+    await chat(brain)
+    assert await brain.hits(question) == wanted
+    assert await brain.hits(question, scope=Scope(frozenset({"general"}))) == wanted[:1]
+
+
+async def test_a_search_for_weak_hits_fills_its_limit(brain):
+    wanted = await brain.say("zebra")
+    await chat(brain)
+    hits = await brain.hits("zebra", weak=True)
+    assert len(set(hits)) == 5 and hits[0] == wanted
