@@ -50,7 +50,7 @@ def author_of(message: discord.Message, fleet: Fleet) -> Author:
     user = message.author
     if not (agent := fleet.agent_of(user.id)):
         return Author(str(user.id), user.display_name, Voice.BOT if user.bot else Voice.PERSON)
-    roster = fleet.souls.current()
+    roster = fleet.souls.known
     if labelled := _LABEL.match(message.content):
         agent = next((s.id for s in roster.souls.values() if s.name == labelled[1]), agent)
     return Author(agent, roster.name(agent), Voice.AGENT)
@@ -135,7 +135,7 @@ def _readable(text: str, message: discord.Message, fleet: Fleet) -> str:
         if kind == "@&" and (role := guild and guild.get_role(id)):
             named, id = role, (role.tags and role.tags.bot_id) or 0
         if agent := fleet.agent_of(id):
-            return f"@{fleet.souls.current().name(agent)}"
+            return f"@{fleet.souls.known.name(agent)}"
         return f"@{getattr(named, 'display_name', named.name)}" if named else token[0]
 
     return _TOKEN.sub(name, text)

@@ -93,7 +93,7 @@ async def explain(
         )
         for turn in reversed(turns):
             outcome = MERGED if turn["merged_into"] else WORDS[turn["state"]]
-            name = team.souls.current().name(turn["agent"])
+            name = team.souls.known.name(turn["agent"])
             lines.append(
                 f"**{name}**: {WORDS[turn['rule']].say(language)} → {outcome.say(language)}"
             )

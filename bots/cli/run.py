@@ -25,6 +25,8 @@ from shared.team import Team, open_team
 
 log = logging.getLogger(__name__)
 
+_LOADED_AFTER = 10  # seconds
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """It takes no options: everything is in `.env` and the SOULs."""
@@ -76,3 +78,5 @@ async def _when_online(team: Team, fleet: Fleet) -> None:
         await asyncio.sleep(0.5)
     team.spawn(run_schedules(team, fleet))
     team.spawn(read_old_history(team, fleet))
+    await asyncio.sleep(_LOADED_AFTER)
+    gc.freeze()  # again, for the libraries loaded since: walking them would stall the loop 50 ms

@@ -14,6 +14,7 @@ import discord
 
 from bots.discord.client import AgentClient
 from bots.discord.directory import DiscordDirectory
+from bots.discord.pages import MARK_CHECKED
 from cogs.convert import conversation_of, language_in
 from cogs.fleet import Fleet, can_read
 from cogs.hearing import RECENT_SECONDS, pass_on
@@ -140,8 +141,12 @@ class CatchUp:
             start = max(start, await self._team.first_seen(str(place.guild.id)))
         after = _first_id_at(start) - 1
         while True:
-            page = await persistently(_page, place, after)
-            for message in await self._unknown(page):
+            fetched_at, page = time.time(), await persistently(_page, place, after)
+            unknown = await self._unknown(page)
+            async with self._store.transaction() as db:  # or recall would fetch them once more
+                fresh = [(str(each.id), fetched_at) for each in unknown if not each.edited_at]
+                await db.run_many(MARK_CHECKED, fresh)
+            for message in unknown:
                 too_old += await self._try_to_hear(message) == Fate.TOO_OLD
                 count += 1
             if page:

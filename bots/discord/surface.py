@@ -169,7 +169,7 @@ class DiscordSurface:
         return next(able, hosts[0])
 
     def _label(self, agent: str) -> str:
-        return "" if agent in self._fleet.bots else label(self._fleet.souls.current().name(agent))
+        return "" if agent in self._fleet.bots else label(self._fleet.souls.known.name(agent))
 
     def _outlet(self, conversation: Conversation, agent: str) -> Outlet:
         if not (client := self._fleet.clients.get(self._bot(conversation, agent))):

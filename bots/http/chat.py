@@ -70,7 +70,7 @@ class Sessions:
     def _events(self, piece: Piece, spoken: bool) -> Iterator[Json]:
         """A caller that only joins the `text` events must get readable text too."""
         speech, post = piece.speech, piece.speech.post
-        who = {"agent": speech.agent, "name": self._team.souls.current().name(speech.agent)}
+        who = {"agent": speech.agent, "name": self._team.souls.known.name(speech.agent)}
         if piece.step != Step.FINAL:
             gap = "\n\n" if piece.opens and spoken else ""
             yield {"type": "text", **who, "content": gap + piece.text}

@@ -126,7 +126,7 @@ class Completion:
         return events.response
 
     def _heading(self, piece: Piece) -> str:
-        name = self._team.souls.current().name(piece.speech.agent)
+        name = self._team.souls.known.name(piece.speech.agent)
         return "" if self._soul else f"**{name}**\n\n"
 
     def _conclude(self, pieces: list[Piece]) -> list[str]:

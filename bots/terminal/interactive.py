@@ -59,7 +59,7 @@ class Interactive(Transcript):
         return 0
 
     async def approve(self, conversation: Conversation, agent: str, approval: Approval) -> bool:
-        name = self.talk.team.souls.current().name(agent)
+        name = self.talk.team.souls.known.name(agent)
         request = harmless(f"{name} wants to run {approval.tool} with\n{approval.arguments}")
         try:
             async with asyncio.timeout(approval.seconds), self._approving:
@@ -92,7 +92,7 @@ class Interactive(Transcript):
         while True:
             await self.changed.wait()
             self.changed.clear()
-            final, roster = self.take_final(), self.talk.team.souls.current()
+            final, roster = self.take_final(), self.talk.team.souls.known
             began = time.thread_time()
             self._growing = self._previews(self.speeches)
             effort = time.thread_time() - began
@@ -104,10 +104,8 @@ class Interactive(Transcript):
 
     def _previews(self, speeches: list[Speech]) -> StyleAndTextTuples:
         """Each speaker's name and last lines, in equal shares of the screen."""
-        roster, rows = (
-            self.talk.team.souls.current(),
-            self._session.output.get_size().rows - _ROWS_FOR_INPUT,
-        )
+        roster = self.talk.team.souls.known
+        rows = self._session.output.get_size().rows - _ROWS_FOR_INPUT
         shown, lines = speeches[: max(rows // 3, 1)], []
         for speech in shown:
             name, *body = self._lines(looks.speech_look(speech, roster))

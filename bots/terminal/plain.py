@@ -36,7 +36,7 @@ class Plain:
             await transcript.changed.wait()
             transcript.changed.clear()
             for speech in transcript.take_final():
-                name, post = team.souls.current().name(speech.agent), speech.post
+                name, post = team.souls.known.name(speech.agent), speech.post
                 self._failed |= post.failure
                 if speech.text and not post.notice:
                     # A reader that is slow must not hold up a transaction, and so a running team.

@@ -37,7 +37,7 @@ class SoulFolder:
         self.folder = folder
         self._stamps = self._scan()
         self._texts = {path: _read(path) for path in self._stamps}
-        self._roster = self._assemble()
+        self.known = self._assemble()  # as last read: enough for showing a name
 
     def current(self) -> Roster:
         stamps = self._scan()
@@ -48,10 +48,10 @@ class SoulFolder:
                     self._reread(path, exists=path in stamps)
             self._stamps = stamps
             try:
-                self._roster = self._assemble()
+                self.known = self._assemble()
             except SetupError as error:
                 log.error("%s The last good team stays in use.", error)
-        return self._roster
+        return self.known
 
     def _reread(self, path: Path, *, exists: bool) -> None:
         try:

@@ -9,6 +9,8 @@ from typing import Any
 from shared.records import Attachment, Author, Conversation, Kind, Message, Voice
 from shared.store.database import Row, Session, Store
 
+_BATCH = 200
+
 
 class Change(Enum):
     NONE = auto()  # known, stale or erased
@@ -79,9 +81,13 @@ class Ledger:
     async def delete_conversation(self, id: str) -> None:
         """Its threads go with it."""
         doomed = "SELECT id FROM conversations WHERE id = ?1 OR parent = ?1"
-        async with self.store.transaction() as db:
-            await db.run(f"DELETE FROM messages WHERE conversation IN ({doomed})", id)
-            await db.run(f"DELETE FROM conversations WHERE id IN ({doomed})", id)
+        some = f"SELECT seq FROM messages WHERE conversation IN ({doomed}) LIMIT {_BATCH}"
+        while True:  # in steps, so that live messages get in between
+            async with self.store.transaction() as db:
+                gone = await db.run(f"DELETE FROM messages WHERE seq IN ({some}) RETURNING 1", id)
+                if len(gone) < _BATCH:
+                    await db.run(f"DELETE FROM conversations WHERE id IN ({doomed})", id)
+                    return
 
     async def conversation(self, id: str) -> Conversation | None:
         rows = await self.store.read("SELECT * FROM conversations WHERE id = ?", id)

@@ -127,7 +127,7 @@ def _hits_by_file(git: Git, output: bytes) -> dict[Path, list[tuple[int, str]]]:
     position = 0
     while (hit := _HIT.match(output, position)) and len(hits) <= MATCH_LIMIT * 3:
         position, lines = hit.end(), hits.setdefault(hit[1], [])
-        if len(lines) <= MATCH_LIMIT:
+        if len(lines) <= (MATCH_LIMIT if len(hits) == 1 else MATCHES_PER_FILE):
             lines.append((int(hit[2]), hit[3].decode("utf-8-sig", "replace")))
     files = {git.top / os.fsdecode(name): lines for name, lines in hits.items()}
     return {file: lines for file, lines in files.items() if not _is_huge(file)}
