@@ -11,6 +11,7 @@ from discord.ext import commands
 from bots.discord.pages import FAULTS, Pages
 from cogs.convert import conversation_of, is_speech, message_of
 from cogs.fleet import Fleet, own_permissions
+from shared.memory.directory import Directory
 from shared.memory.permissions import (
     CONNECT,
     HISTORY,
@@ -35,7 +36,7 @@ _CHANGES = (
 )  # fmt: skip
 
 
-class DiscordDirectory:
+class DiscordDirectory(Directory):
     def __init__(self, fleet: Fleet, ledger: Ledger) -> None:
         self._fleet, self._ledger = fleet, ledger
         self._pages = Pages(fleet, ledger)

@@ -16,7 +16,7 @@ from discord.ext import commands
 from cogs.convert import message_of
 from cogs.fleet import Fleet, can_read
 from cogs.retry import shielded
-from shared.records import THREADS, Conversation, Kind, Message, Voice
+from shared.records import ON_DISCORD, THREADS, Conversation, Kind, Message, Voice, time_of
 from shared.store.ledger import Ledger, conversation_from
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _UNKNOWN_CHANNEL = 10003
 _ACTIVE_SECONDS = 7 * 86400
 _RETRY_SECONDS = 30
 _PAUSE = 0.1  # between the calls that no turn waits for
-_ON_DISCORD = "('channel', 'thread', 'private_thread', 'dm')"
+_ON_DISCORD = str(tuple(kind.value for kind in ON_DISCORD))
 
 
 class Pages:
@@ -147,8 +147,8 @@ class Pages:
         rows = await self._store.read(
             "SELECT id, voice, edited FROM messages WHERE seq <= ? AND (conversation = ?"
             " AND at >= ? AND at < ? OR id IN (SELECT value FROM json_each(?)))",
-            last_seq, conversation.id, _time_of(oldest) - 1,
-            min(self._gap, _time_of(newest) + 1) if newest else self._gap,
+            last_seq, conversation.id, time_of(str(oldest)) - 1,
+            min(self._gap, time_of(str(newest)) + 1) if newest else self._gap,
             json.dumps([message.id for message in wanted]),
         )  # fmt: skip
         known = {
@@ -201,7 +201,3 @@ class Pages:
             await self._ledger.delete_conversation(conversation.id)
         elif not isinstance(fault, discord.Forbidden):
             log.warning("Cannot compare %s with Discord: %s", conversation.id, type(fault).__name__)
-
-
-def _time_of(snowflake: int) -> float:
-    return discord.utils.snowflake_time(snowflake).timestamp()

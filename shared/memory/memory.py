@@ -8,7 +8,7 @@ from itertools import groupby
 
 from shared.memory.atlas import Atlas
 from shared.memory.audience import Audience, audience_of, may_draw
-from shared.memory.directory import Directory, NoDiscord
+from shared.memory.directory import Directory
 from shared.memory.forgetting import OPEN_REQUESTS, is_forgotten
 from shared.memory.notes import Notes
 from shared.memory.sharing import Sharing
@@ -42,7 +42,7 @@ class Memory:
     def __init__(
         self, settings: Settings, store: Store, ledger: Ledger, souls: SoulFolder | None
     ) -> None:
-        self.directory: Directory = NoDiscord()
+        self.directory = Directory()
         self.index = Index(settings, store, souls)
         self.notes = Notes(ledger)
         self.sharing = Sharing(store)

@@ -14,18 +14,17 @@ LIGHT = 0.2  # the weight of a word that says little about the subject
 _FOLLOW_UP_TERMS = 12
 _COMPOUND_LIMIT = 6
 
-_LIGHT_TERMS = frozenset(
+# Light, but the subject of a question that has no other: "what did we decide?"
+_VAGUE_TERMS = frozenset(terms("agree decide idea like need remember team use want work write"))
+_LIGHT_TERMS = _VAGUE_TERMS.union(
     terms(
-        """actually agree ahead already anyone anything ask back became become check come continue
-        decide discuss earlier else even ever everyone find get give go good happen help idea kind
-        know let like look make many may maybe mean mention might much must need new now one pls
-        please proceed quick really recall recap remember remind say see shall show someone
-        something still summarise summarize take talk team tell thing think time try type u use
-        want way well work write yet"""
+        """actually ahead already anyone anything ask back became become check come continue discuss
+        earlier else even ever everyone find get give go good happen help kind know let look make
+        many may maybe mean mention might much must new now one pls please proceed quick really
+        recall recap remind say see shall show someone something still summarise summarize take
+        talk tell thing think time try type u way well yet"""
     )
 )
-# Light too, but the subject of a question that has no other: "what did we decide?"
-_VAGUE_TERMS = frozenset(terms("agree decide idea like need remember team use want work write"))
 # A remark made of nothing else is small talk. Beside other words, these count like any.
 _SOCIAL_TERMS = frozenset(
     terms(
@@ -98,6 +97,7 @@ class Question:
     speakers: frozenset[int]
     places: frozenset[int]
     period: Period | None
+    asks: bool
     small_talk: bool
 
     @property
@@ -151,6 +151,7 @@ def understand(query: Query, speakers: Named, channels: Named, zone: ZoneInfo) -
         speakers=named,
         places=places,
         period=period,
+        asks=asks,
         small_talk=not (subject or borrowed or pointed or (focused and asks)),
     )
 

@@ -11,7 +11,7 @@ from shared.recall.tables import Entry
 from shared.recall.terms import STOP_CHARACTERS, UNSPACED, terms
 
 _RIVAL = 0.55  # of the best score
-_SAME_MEANING, _NEAR_MEANING, _OTHER_MEANING = 0.4, 0.27, 0.12
+_SAME_MEANING, _LIKELY_MEANING, _NEAR_MEANING, _OTHER_MEANING = 0.4, 0.3, 0.27, 0.12
 _MOST_WORDS, _SOME_WORDS, _FEW_WORDS = 0.5, 0.25, 0.125  # shares of the question's weight
 _CHANGE_TERMS = frozenset(
     terms(
@@ -28,6 +28,10 @@ def relevant(ranking: Ranking, limit: int) -> list[int]:
     subject = _subject(ranking)
     common = _commonplaces(ranking, subject)
     sound = {key for key in ranking.entries if _is_relevant(ranking, subject, common, key)}
+    if not sound and ranking.question.asks and not common:
+        # A question in quite other words gets one guess.
+        likely = {key: near for key, near in ranking.similarity.items() if near >= _LIKELY_MEANING}
+        sound = set(nlargest(1, likely, key=likely.__getitem__))
     if not sound:
         return []
     scores = ranking.scores()

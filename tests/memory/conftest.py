@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from shared.memory.directory import NoDiscord
+from shared.memory.directory import Directory
 from shared.memory.memory import Memory
 from shared.memory.permissions import Member
 from shared.records import Author, Conversation, Kind, Message, Reader, Voice
@@ -22,7 +22,7 @@ ANN_OTHER_DM = Conversation("ann-go", Kind.DM, person=ANN.id, agent="go")
 BOB_DM = Conversation("bob-lead", Kind.DM, person=BOB.id, agent="lead")
 
 
-class Office(NoDiscord):
+class Office(Directory):
     """Ann is on the staff and Bob is not."""
 
     def __init__(self):

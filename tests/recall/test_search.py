@@ -312,3 +312,10 @@ async def test_a_search_for_weak_hits_fills_its_limit(brain):
     await chat(brain)
     hits = await brain.hits("zebra", weak=True)
     assert len(set(hits)) == 5 and hits[0] == wanted
+
+
+async def test_a_question_in_quite_other_words_needs_the_model(brain):
+    await chat(brain)
+    wanted = await brain.say("Logs are kept for ninety days.")
+    hits = await brain.hits("what's our retention period?")
+    assert hits == ([wanted] if brain.index.meaning else [])
