@@ -68,7 +68,7 @@ class Thinking:
         self._prompt: list[Json] = []
         self._rounds: list[Json] = []  # tool calls and their results
         self._share = 1.0  # of the usual room for what is not the system message
-        self._said: list[str] = []  # in earlier rounds
+        self._said = ""  # in earlier rounds
         self.remarks: list[str] = []
         self._waits_for_tag: bool | None = None
         self._seen = 0  # characters of the stream searched for a closing tag
@@ -85,10 +85,12 @@ class Thinking:
         for rounds_left in reversed(range(TOOL_ROUNDS + 1)):
             completion = await self._complete(kit)
             if words := polish(completion.text, self.names, self.soul.id, done=True):
-                self._said.append(words)
+                self._said = f"{self._said}\n\n{words}".strip()
             if not completion.calls or not rounds_left or completion.finish in _CUT:
                 break
-            self.screen.preview(partial(self._preview, "", status=kit.status(completion.calls)))
+            self.screen.preview(
+                partial(self._preview, self._said, "", status=kit.status(completion.calls))
+            )
             results = await kit.run(completion.calls)
             results[-1] += _LAST_ROUND if rounds_left == 1 else ""
             self._rounds.append(completion.message)
@@ -152,17 +154,22 @@ class Thinking:
             self.team.spawn(self.team.unopened_reasoners.add(endpoint))
         # Another turn may have found it out in the meantime.
         at_once, self._waits_for_tag = exposed or (known and self._waits_for_tag is False), known
-        self.screen.preview(partial(self._preview, raw, wait_for_tag=known), at_once=at_once)
+        self.screen.preview(
+            partial(self._preview, self._said, raw, wait_for_tag=known), at_once=at_once
+        )
 
-    def _preview(self, raw: str, *, wait_for_tag: bool = False, status: str = "") -> list[Post]:
+    def _preview(
+        self, said: str, raw: str, *, wait_for_tag: bool = False, status: str = ""
+    ) -> list[Post]:
+        """It runs when the screen is ready, by when `self._said` may hold `raw` already."""
         words = polish(raw, self.names, self.soul.id, done=False, await_think_close=wait_for_tag)
-        text = self.team.settings.redact("\n\n".join([*self._said, words]).strip())
+        text = self.team.settings.redact(f"{said}\n\n{words}".strip())
         repaired = self.names.repair(text, self.soul.id, ping_trusted=False, done=False)
         room = self.surface.room(self.here, self.soul.id)
         return Answer(repaired.text, status).posts(self.names, room, self.language)
 
     async def _conclude(self, completion: Completion, kit: Kit) -> tuple[Answer, tuple[str, ...]]:
-        text = self.team.settings.redact("\n\n".join(self._said))
+        text = self.team.settings.redact(self._said)
         repaired = self.names.repair(text, self.soul.id)
         trouble = _CUT.get(completion.finish, notices.OUT_OF_ROUNDS if completion.calls else None)
         if not text and not kit.files:

@@ -1,5 +1,7 @@
 """Whole turns: what reaches the screen, and what survives a restart."""
 
+import asyncio
+
 from shared.turns.speaker import CRASH_LIMIT
 from shared.turns.thinking import TOOL_ROUNDS
 from tests.loopback import Reply, until
@@ -109,3 +111,13 @@ async def test_tool_rounds_end(room):
     assert room.model.calls[1].tool_results[0].startswith("Error")
     assert room.model.calls[1].body["messages"][2]["tool_calls"][0]["function"]["arguments"] == "{}"
     assert len(room.texts) == 1 and "rounds of tools" in room.texts[0]
+
+
+async def test_a_preview_that_is_drawn_after_the_last_token_repeats_nothing(room, monkeypatch):
+    async def slow_hint(*_):
+        await asyncio.sleep(0.1)
+
+    monkeypatch.setattr(room.team.memory, "first_dm_hint", slow_hint)
+    room.model.play(Reply("Said just once.", chunk=3, pace=0.001))
+    await room.ask("@go hello")
+    assert all("Said just once.".startswith(text) for text in room.ever_shown)
