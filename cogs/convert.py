@@ -129,8 +129,10 @@ def _readable(text: str, message: discord.Message, fleet: Fleet) -> str:
     def name(token: re.Match[str]) -> str:
         kind, id, guild = token[1], int(token[2]), message.guild
         if kind == "#":
-            channel = guild.get_channel_or_thread(id) if guild else fleet.channel(id)
-            return f"#{channel.name}" if channel else token[0]
+            channel = fleet.channel(id)
+            return (
+                f"#{channel.name}" if channel and _may_name(channel, message, fleet) else token[0]
+            )
         named: discord.abc.User | discord.Role | None = discord.utils.get(message.mentions, id=id)
         if kind == "@&" and (role := guild and guild.get_role(id)):
             named, id = role, (role.tags and role.tags.bot_id) or 0
@@ -139,3 +141,16 @@ def _readable(text: str, message: discord.Message, fleet: Fleet) -> str:
         return f"@{getattr(named, 'display_name', named.name)}" if named else token[0]
 
     return _TOKEN.sub(name, text)
+
+
+def _may_name(channel: GuildPlace, message: discord.Message, fleet: Fleet) -> bool:
+    """Discord hides a channel's name from whoever cannot view it, and so must the ledger."""
+    if channel.id == message.channel.id:
+        return True
+    if channel.type == discord.ChannelType.private_thread or not fleet.is_served(channel.guild):
+        return False
+    if message.guild:
+        reader = channel.guild.default_role if message.guild.id == channel.guild.id else None
+        return bool(reader and channel.permissions_for(reader).view_channel)
+    member = fleet.known_member(channel.guild, message.author.id)
+    return bool(member and channel.permissions_for(member).view_channel)

@@ -104,6 +104,10 @@ class Fleet:
             self._members[key] = (asked, member)
         return self._members[key][1]
 
+    def known_member(self, guild: discord.Guild, user_id: int) -> discord.Member | None:
+        """As last fetched. For a DM, that was to see whether its author may ask."""
+        return self._members.get((guild.id, user_id), (0, None))[1]
+
     async def memberships(self, user: Person) -> list[discord.Member]:
         """In the served servers. None makes a stranger."""
         found = await asyncio.gather(

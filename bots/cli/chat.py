@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import logging
 import os
 import signal
@@ -11,6 +10,7 @@ from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
 from typing import Any
 
+from bots import footprint
 from bots.local_model import local_model
 from bots.logs import start_logging
 from bots.requests import text_from
@@ -69,7 +69,7 @@ async def _chat(settings: Settings, souls: SoulFolder, text: str | None, interac
 
 async def _see_through(talk: Talk, running: Coroutine[Any, Any, int]) -> int:
     """However the run ends, its turns end with it."""
-    gc.freeze()  # what is imported lives for good, so collections need not walk it
+    footprint.prepare()
     task, failure = asyncio.create_task(running), talk.team.store.failure
     failure.add_done_callback(lambda _: task.cancel())
     with suppress(NotImplementedError, AttributeError):  # Windows has neither

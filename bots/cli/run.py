@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import logging
 import signal
 from contextlib import AsyncExitStack
@@ -10,6 +9,7 @@ from typing import Any
 
 import discord
 
+from bots import footprint
 from bots.discord.inbox import serve_inbox
 from bots.discord.old_history import read_old_history
 from bots.discord.scheduler import run_schedules
@@ -25,8 +25,6 @@ from shared.team import Team, open_team
 
 log = logging.getLogger(__name__)
 
-_LOADED_AFTER = 10  # seconds
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """It takes no options: everything is in `.env` and the SOULs."""
@@ -38,7 +36,7 @@ def main(args: argparse.Namespace) -> int:
     fleet = Fleet(settings, SoulFolder(settings.home / "souls"))
     check_tokens(fleet)
     proxy_for(discord.http.Route.BASE, settings)  # a proxy that cannot work stops the start
-    gc.freeze()  # what is imported lives for good, so collections need not walk it
+    footprint.prepare()
     with sole_runner(settings.database):
         asyncio.run(_run(settings, fleet))
     return 0
@@ -59,6 +57,7 @@ async def _run(settings: Settings, fleet: Fleet) -> None:
             await stack.enter_async_context(serve_http(team, fleet))
         serving = asyncio.create_task(supervisor.run())
         stopping = asyncio.create_task(told_to_stop.wait())
+        team.spawn(footprint.keep_small())
         team.spawn(_when_online(team, fleet))
         endings: list[asyncio.Future[Any]] = [serving, stopping, team.store.failure]
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
@@ -78,5 +77,3 @@ async def _when_online(team: Team, fleet: Fleet) -> None:
         await asyncio.sleep(0.5)
     team.spawn(run_schedules(team, fleet))
     team.spawn(read_old_history(team, fleet))
-    await asyncio.sleep(_LOADED_AFTER)
-    gc.freeze()  # again, for the libraries loaded since: walking them would stall the loop 50 ms

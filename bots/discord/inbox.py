@@ -22,7 +22,7 @@ from shared.turns.notices import TOO_BUSY
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _KEPT_SECONDS = 600
 _INLINE = 1700  # characters; a longer text is attached whole, below its start
 _FROM_OPERATOR = Phrase(

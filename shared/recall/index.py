@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 LOAD_AFTER = 3.0  # seconds, so that connecting and the first answers have the processor
 EMBED_EVERY = 1.0
-SETTLE_EVERY = 2.0
+SETTLE_EVERY = 10.0
 RETRY_AFTER = 60.0
 SCRUB_EVERY = 1500.0  # so that a second try is still within the hour
 _ASKED_ABOUT = re.compile(r"(?i)\b(did|does|has|from|by) @")  # that mention addresses nobody

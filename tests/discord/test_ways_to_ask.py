@@ -132,3 +132,15 @@ async def test_one_token_is_enough_and_a_later_one_gives_an_account(stage):
     await stage.start()
     await stage.ask("and now?", reply_to=first)
     assert world.texts(by=stage.go) == ["Understood."]
+
+
+async def test_a_private_channels_name_reaches_only_those_who_can_view_it(stage):
+    world = stage.world
+    layoffs = world.add_channel("layoffs", only=[world.owner, *world.bots])
+    question = f"@Go-Dev compare <#{layoffs.id}> and <#{world.hub.id}>"
+    await stage.start()
+    await stage.ask(question, world.add_channel("lobby"))
+    for person in (world.colleague, world.owner):
+        await stage.ask(question, world.dm(person, stage.go), person)
+    assert ["#layoffs" in call.user for call in stage.model.calls] == [False, False, True]
+    assert all("and #agent-hub" in call.user for call in stage.model.calls)
