@@ -150,7 +150,13 @@ def _may_name(channel: GuildPlace, message: discord.Message, fleet: Fleet) -> bo
     if channel.type == discord.ChannelType.private_thread or not fleet.is_served(channel.guild):
         return False
     if message.guild:
-        reader = channel.guild.default_role if message.guild.id == channel.guild.id else None
-        return bool(reader and channel.permissions_for(reader).view_channel)
+        public = channel.permissions_for(channel.guild.default_role).view_channel
+        alike = public or _overwrites(channel) == _overwrites(message.channel)
+        return alike and message.guild.id == channel.guild.id
     member = fleet.known_member(channel.guild, message.author.id)
     return bool(member and channel.permissions_for(member).view_channel)
+
+
+def _overwrites(channel: object) -> dict[int, discord.PermissionOverwrite]:
+    holder = channel.parent if isinstance(channel, discord.Thread) else channel
+    return {target.id: each for target, each in getattr(holder, "overwrites", {}).items()}

@@ -36,7 +36,7 @@ class Call:
     turn: int
     messages: list[Json]
     tools: list[Json]
-    on_text: Callable[[Endpoint, str], None]  # all text so far; a retry starts again
+    on_text: Callable[[Endpoint, str], float]  # as for `read_stream`; a retry starts again
 
 
 class Model:

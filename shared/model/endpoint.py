@@ -1,8 +1,6 @@
 """Which model an agent uses, where, and with which key."""
 
-import ssl
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import TYPE_CHECKING
 
 from shared.errors import SetupError
@@ -12,9 +10,6 @@ from shared.souls.soul import Soul
 
 if TYPE_CHECKING:
     import openai
-
-CONNECT_SECONDS = 10
-_IDLE_SECONDS = 55  # a follow-up question finds the connection still open
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,28 +52,20 @@ def _own_key(soul: Soul, settings: Settings) -> str:
 
 
 def connect(endpoint: Endpoint, settings: Settings) -> "openai.AsyncOpenAI":
-    import httpx2
     import openai  # half a second, so commands that ask no model never pay it
+
+    from shared.model.transport import Transport
 
     client = openai.AsyncOpenAI(
         base_url=endpoint.base_url,
         api_key=endpoint.key or "none",  # the SDK insists on one, though local servers do not
         max_retries=0,
-        timeout=openai.Timeout(settings.model_timeout, connect=CONNECT_SECONDS),
-        # On aiohttp, a streamed chunk costs a third less than on the SDK's own transport.
-        http_client=openai.DefaultAioHttpClient(
+        timeout=settings.model_timeout,
+        http_client=openai.DefaultAsyncHttpx2Client(
             trust_env=False,  # or even localhost would go through the proxy
-            proxy=proxy_for(endpoint.base_url, settings),
-            verify=_certificates(),
-            limits=httpx2.Limits(max_connections=200, keepalive_expiry=_IDLE_SECONDS),
+            transport=Transport(proxy_for(endpoint.base_url, settings)),
         ),
     )
     if endpoint.base_url != settings.base_url:  # the SDK takes these from the shell, for OpenAI
         client.organization, client.project, client._custom_headers = None, None, {}
     return client
-
-
-@cache
-def _certificates() -> ssl.SSLContext:
-    """Read once. The SDK's default reads them again, on the loop, for each connection."""
-    return ssl.create_default_context()

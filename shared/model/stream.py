@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from shared.model.calls import Completion, Json, ToolCall
-from shared.model.endpoint import CONNECT_SECONDS, Endpoint
+from shared.model.endpoint import Endpoint
 from shared.model.faults import BROKEN, UNREACHABLE, ModelError, explain
 from shared.settings import Settings
 
@@ -33,10 +33,13 @@ async def read_stream(
     settings: Settings,
     body: Json,
     into: Completion,
-    on_text: Callable[[str], None] = lambda text: None,
+    on_text: Callable[[str], float] = lambda text: 0,
     patience: float = 1,
 ) -> None:
-    """Once words flow, a pause of `patience` times the time-out counts as a stall."""
+    """`on_text` gets all text so far, and returns the seconds for which it needs no more.
+
+    Once words flow, a pause of `patience` times the time-out counts as a stall.
+    """
     import openai
 
     loop = asyncio.get_running_loop()
@@ -51,7 +54,7 @@ async def read_stream(
                 cast_to=object,
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
-                options={"timeout": openai.Timeout(None, connect=CONNECT_SECONDS)},
+                options={"timeout": None},
             )
             async with stream:
                 async for chunk in stream:
@@ -59,7 +62,7 @@ async def read_stream(
                     reader.take(chunk)  # type: ignore[arg-type]
                     spoke = len(into.text) > length
                     if spoke:
-                        on_text(into.text)
+                        stream.response.extensions["body"].rest = on_text(into.text)
                     if into.written > settings.max_output_tokens * _BYTES_A_TOKEN_AT_MOST:
                         into.finish = "length"  # this server ignores the output cap
                         break

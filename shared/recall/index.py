@@ -179,7 +179,7 @@ class Index:
 
     def _learn_names(self) -> None:
         if self._souls:
-            self._store.unaddressed = Names(self._souls.current(), Presence()).without_agents
+            self._store.unaddressed = Names(self._souls.known, Presence()).without_agents
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)

@@ -24,6 +24,7 @@ EMBEDDED_CHARACTERS = 1000
 QUERY_SECONDS = 0.4  # the longest that a turn waits for an endpoint
 _REST_SECONDS = 30  # after which turns do without it for a while
 _BATCH = 32
+_LULL_SECONDS, _LULL_TRIES = 0.25, 20
 _REMEMBERED_QUERIES = 32  # the turns of one request often ask the same
 _STRANGERS = [
     "The invoice is due at the end of the quarter.",
@@ -39,7 +40,7 @@ class Meaning:
         self._signs = Signs(tables)
         self._unrelated: float | None = None  # the cosine that this model gives unrelated texts
         self._queries: OrderedDict[str, Vector] = OrderedDict()
-        self._resting_until = 0.0
+        self._resting_until = self._asked_at = 0.0
         self._adopted = self.ready = False
 
     async def open(self) -> None:
@@ -62,10 +63,21 @@ class Meaning:
     async def catch_up(self, progress: Progress = lambda _: None, *, hurry: bool = False) -> None:
         """Embed all that waits. A command that hurries works towards the team, on every core."""
         lanes = min(os.cpu_count() or 1, 8) if hurry and not self._store.is_shared() else 1
+        if not hurry:
+            await self._lull()
         while self.ready and (done := await self._embed_some(lanes, "ASC" if hurry else "DESC")):
             progress(done)
+            if not hurry:
+                await self._lull()
+
+    async def _lull(self) -> None:
+        """Turns that are starting have the processor first, though not for ever."""
+        for _ in range(_LULL_TRIES):
+            if time.monotonic() - self._asked_at < _LULL_SECONDS:
+                await asyncio.sleep(_LULL_SECONDS)
 
     async def of_query(self, text: str, *, patient: bool) -> Vector | None:
+        self._asked_at = time.monotonic()
         if not self.ready or not self._embedder.reads(text):
             return None
         if text not in self._queries:

@@ -11,6 +11,7 @@ from shared.store.database import Store
 from shared.surface import Gone, Post, Surface, Unwritable
 from shared.turns.records import Turn
 
+_LONGEST_SLACK = 0.3
 _RESTS = 10  # times as long as a preview took to prepare, so that long answers cost little
 
 
@@ -30,6 +31,12 @@ class Screen:
         self._sending = asyncio.Lock()
         self._tasks: list[asyncio.Task[None]] = []
         self._finishing = False
+        self._paced_since = 0.0
+
+    @property
+    def slack(self) -> float:
+        """Seconds for which new words can wait unnoticed: more, the longer a preview is held up."""
+        return self._paced_since and min(time.monotonic() - self._paced_since, _LONGEST_SLACK)
 
     def restore(self, saved: str) -> None:
         if saved:
@@ -75,7 +82,9 @@ class Screen:
         while True:
             await self._changed.wait()
             if self._posts:
+                self._paced_since = time.monotonic()
                 await self._surface.pace(*self._where)
+                self._paced_since = 0
             self._changed.clear()
             await self._show_preview(prune=False)
 

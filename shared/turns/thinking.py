@@ -144,7 +144,7 @@ class Thinking:
                     message["content"] = cut_middle(message["content"], size)
             await self._build_prompt(kit)
 
-    def _hear(self, endpoint: Endpoint, raw: str) -> None:
+    def _hear(self, endpoint: Endpoint, raw: str) -> float:
         self.trace.mark("first token")
         fresh = raw[max(min(self._seen, len(raw)) - len("</thinking>"), 0) :]
         self._seen = len(raw)
@@ -157,6 +157,7 @@ class Thinking:
         self.screen.preview(
             partial(self._preview, self._said, raw, wait_for_tag=known), at_once=at_once
         )
+        return self.screen.slack
 
     def _preview(
         self, said: str, raw: str, *, wait_for_tag: bool = False, status: str = ""
