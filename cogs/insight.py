@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 import discord
 from discord import app_commands
-from shared.schedules import upcoming
 
 from cogs.base import HubCog, described
 from cogs.why import explain
 from shared.memory.audience import alone
 from shared.phrases import Language, Phrase
+from shared.schedules import upcoming
 from shared.text.tables import align_tables
 from shared.turns.rows import OPEN
 
