@@ -107,13 +107,13 @@ class Team:
         if error and not isinstance(error, StoreError):  # that one ends the program
             log.error("A background task broke.", exc_info=error)
 
-    async def _close(self) -> None:
+    async def halt(self) -> None:
+        """End all work. Unfinished turns stay in the store, for the next start."""
         await self.dispatcher.pause()
         while tasks := list(self._tasks):
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks, timeout=3)
-        await self.model.close()
 
 
 @asynccontextmanager
@@ -134,4 +134,5 @@ async def open_team(settings: Settings, souls: SoulFolder | None = None) -> Asyn
         try:
             yield team
         finally:
-            await team._close()
+            await team.halt()
+            await team.model.close()

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import logging
 import signal
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 import discord
@@ -46,29 +46,34 @@ async def _run(settings: Settings, fleet: Fleet) -> None:
     loop, told_to_stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(told_to_stop.set))
-    async with AsyncExitStack() as stack:
-        team = await stack.enter_async_context(open_team(settings, fleet.souls))
+    async with open_team(settings, fleet.souls) as team:
         fleet.surface = DiscordSurface(fleet)
         supervisor = Supervisor(team, fleet)
         await team.dispatcher.recover(fleet.surface)
-        if settings.http_port:
-            from bots.http.server import serve_http
-
-            await stack.enter_async_context(serve_http(team, fleet))
-        serving = asyncio.create_task(supervisor.run())
-        stopping = asyncio.create_task(told_to_stop.wait())
-        team.spawn(footprint.keep_small())
-        team.spawn(_when_online(team, fleet))
-        endings: list[asyncio.Future[Any]] = [serving, stopping, team.store.failure]
-        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-        log.info("Stopping. Unfinished turns resume at the next start.")
-        await team.dispatcher.pause()  # before the clients close, or their turns would fail
+        async with _http_if_wanted(team, fleet):
+            serving = asyncio.create_task(supervisor.run())
+            team.spawn(footprint.keep_small())
+            team.spawn(_when_online(team, fleet))
+            stopping = asyncio.create_task(told_to_stop.wait())
+            endings: list[asyncio.Future[Any]] = [serving, stopping, team.store.failure]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            log.info("Stopping. Unfinished turns resume at the next start.")
+            await team.dispatcher.pause()
+        await team.halt()  # before the clients close, or its work would fail
         serving.cancel()
         await asyncio.wait([serving])
         if team.store.failure.done():
             raise team.store.failure.result()
         if not serving.cancelled():
             serving.result()
+
+
+def _http_if_wanted(team: Team, fleet: Fleet) -> AbstractAsyncContextManager[None]:
+    if not team.settings.http_port:
+        return nullcontext()
+    from bots.http.server import serve_http
+
+    return serve_http(team, fleet)
 
 
 async def _when_online(team: Team, fleet: Fleet) -> None:

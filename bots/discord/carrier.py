@@ -97,7 +97,7 @@ class Carrier:
                 await persistently(http.bulk_upsert_guild_commands, application, server, wanted)
             else:
                 await persistently(http.bulk_upsert_global_commands, application, wanted)
-        except discord.HTTPException as error:
+        except (discord.HTTPException, RuntimeError) as error:  # or its client has just closed
             if self._fleet.first_to_hear(key):
                 log.warning("Discord refused %s's slash commands: %s", client.user, error)
         else:

@@ -125,6 +125,10 @@ class Outlet:
             if error.status in (401, 403, 404) or error.code in (_ARCHIVED, _LOCKED):
                 raise Unwritable(error.text) from None
             raise
+        except RuntimeError:
+            if self._client.is_closed():
+                raise Unwritable("its bot is away") from None
+            raise
 
 
 def _without_files(post: Post) -> Post:

@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 PAGE = 100
-FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError)
+# RuntimeError: the client has just closed, since Discord refused its token.
+FAULTS = (discord.HTTPException, aiohttp.ClientError, OSError, RuntimeError)
 MARK_CHECKED = "INSERT OR REPLACE INTO checked VALUES (?, ?)"
 
 _UNKNOWN_CHANNEL = 10003
