@@ -1,6 +1,6 @@
 """Recall on a large store: search times, memory, and the rates of import and export.
 
-    python -m benchmarks.recall --messages 1000000 --home /tmp/million
+    python -m benchmarks.recall --messages 1000000 --home million
 
 The text is made up, with word frequencies after Zipf's law, and the stored vectors are random.
 Each question is embedded by the real model. A `--home` that holds a store is used as it is.

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_SENDING_SECONDS = 2
+
 
 class Dispatcher:
     def __init__(self, team: "Team") -> None:
@@ -88,6 +90,10 @@ class Dispatcher:
         if self._paused:
             return
         self._paused = True
+        # The next start may come too late to find such a message by its nonce.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SENDING_SECONDS):
+                await asyncio.gather(*(each.screen.freeze() for each, _ in self.running.values()))
         counted = [id for id, (speaker, _) in self.running.items() if speaker.counted]
         for _, task in self.running.values():
             task.cancel()

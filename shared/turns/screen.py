@@ -73,6 +73,11 @@ class Screen:
                 await self.finish([])
         await self._store.write("UPDATE turns SET shown = '' WHERE id = ?", self._turn.id)
 
+    async def freeze(self) -> None:
+        """Let a message that is on its way arrive, and start no other."""
+        self._finishing = True
+        await self._sending.acquire()
+
     def abandon(self) -> None:
         for task in self._tasks:
             if not task.cancel() and not task.cancelled():

@@ -26,7 +26,7 @@ class Room:
         self.muted = set()  # agents that cannot post
         self.files = {}
         self.downloads = 0
-        self._keys, self._ids, self._stack = {}, count(), AsyncExitStack()
+        self.keys, self._ids, self._stack = {}, count(), AsyncExitStack()
         for name in ("Lead", "Ios", "Go"):
             self.soul(name, lead=name == "Lead")
 
@@ -92,11 +92,11 @@ class Room:
         await asyncio.sleep(0.005)
 
     async def post(self, conversation, agent, key, post):
-        if key not in self._keys:
-            self._keys[key] = f"p{next(self._ids)}"
-            self.standing[self._keys[key]] = None
-        await self.edit(conversation, agent, self._keys[key], post)
-        return self._keys[key]
+        if key not in self.keys:
+            self.keys[key] = f"p{next(self._ids)}"
+            self.standing[self.keys[key]] = None
+        await self.edit(conversation, agent, self.keys[key], post)
+        return self.keys[key]
 
     async def edit(self, conversation, agent, id, post):
         if id not in self.standing:

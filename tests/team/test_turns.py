@@ -121,3 +121,22 @@ async def test_a_preview_that_is_drawn_after_the_last_token_repeats_nothing(room
     room.model.play(Reply("Said just once.", chunk=3, pace=0.001))
     await room.ask("@go hello")
     assert all("Said just once.".startswith(text) for text in room.ever_shown)
+
+
+async def test_a_clean_exit_waits_for_a_message_that_is_on_its_way(room):
+    post = room.post
+
+    async def slow_post(*args):
+        id = await post(*args)
+        await asyncio.sleep(0.2)
+        return id
+
+    room.post = slow_post
+    room.model.play(Reply("First half, never the second.", hold_after=11), "Whole.")
+    await room.say("@go explain")
+    await until(lambda: room.texts, "a preview")
+    await room.close()
+    room.keys.clear()  # as Discord forgets a nonce
+    await room.open()
+    await room.idle()
+    assert room.texts == ["Whole."]
