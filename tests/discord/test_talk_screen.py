@@ -5,7 +5,7 @@ from tests.loopback import DEFAULT_REPLY, Reply
 
 async def test_first_words_show_at_once_and_grow_in_place(stage):
     world = stage.world
-    answer = Reply("Roll back first, then read the logs.", hold_after=17, first_token=0.1)
+    answer = Reply("Roll back first, then read the logs.", hold_after=17)
     stage.model.play(answer)
     await stage.start()
     world.say("@Go-Dev what now?")
@@ -13,11 +13,18 @@ async def test_first_words_show_at_once_and_grow_in_place(stage):
     answer.release()
     assert await stage.see("read the logs.") is preview
     assert world.texts() == [answer.text]
-    assert any(event.kind == "typing" and event.bot is stage.go for event in world.events)
     assert [message["role"] for message in stage.model.calls[0].body["messages"]] == [
         "system",
         "user",
     ]
+
+
+async def test_typing_shows_while_an_agent_thinks(stage):
+    stage.model.play(Reply("Thought it over.", hold_after=0))
+    await stage.start()
+    stage.world.say("@Go-Dev what now?")
+    events = await stage.until(lambda: stage.world.events, "a sign of life")
+    assert [(event.kind, event.bot) for event in events] == [("typing", stage.go)]
 
 
 async def test_long_code_is_split_with_its_fence_reopened_and_tables_are_aligned(stage):
