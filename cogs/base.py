@@ -6,7 +6,7 @@ import discord
 from discord import app_commands
 from discord.ext import commands
 
-from cogs.convert import conversation_of, language_in
+from cogs.convert import conversation_of, language_for, language_in
 from cogs.fleet import Fleet
 from shared.phrases import Language, Phrase
 from shared.records import Conversation
@@ -17,7 +17,7 @@ from shared.text.split import split
 
 MESSAGE_LIMIT = 2000
 _PRIVATE_MESSAGES = 5
-_CHOICES = 25
+CHOICE_LIMIT = 25  # Discord's, for an autocomplete
 
 NO_SUCH_AGENT = Phrase("Choose one agent: {names}.", "请选择一位成员：{names}。")
 NOT_ALLOWED = Phrase(
@@ -28,6 +28,12 @@ NOT_ALLOWED = Phrase(
 
 def described(phrase: Phrase) -> app_commands.locale_str:
     return app_commands.locale_str(phrase.en, zh=phrase.zh)
+
+
+async def send_privately(interaction: discord.Interaction, text: str, **extras: Any) -> None:
+    done = interaction.response.is_done()
+    send = interaction.followup.send if done else interaction.response.send_message
+    await send(text, ephemeral=True, **extras)
 
 
 class Translator(app_commands.Translator):
@@ -50,8 +56,7 @@ class HubCog(commands.Cog):
         return False
 
     def language(self, interaction: discord.Interaction) -> Language:
-        chinese = interaction.locale.value.startswith("zh")
-        return "zh" if chinese else language_in(interaction.guild, self.fleet)
+        return language_for(interaction.locale, language_in(interaction.guild, self.fleet))
 
     def conversation(self, interaction: discord.Interaction) -> Conversation:
         return conversation_of(interaction.channel, self.fleet, interaction.user.id)
@@ -76,7 +81,7 @@ class HubCog(commands.Cog):
             app_commands.Choice(name=soul.name, value=soul.id)
             for soul in self.team.souls.current().souls.values()
             if typed.casefold() in " ".join([soul.id, soul.name, *soul.aliases]).casefold()
-        ][:_CHOICES]
+        ][:CHOICE_LIMIT]
 
     async def tell(
         self, interaction: discord.Interaction, text: str, view: discord.ui.View | None = None
@@ -87,6 +92,4 @@ class HubCog(commands.Cog):
             chunks[_PRIVATE_MESSAGES - 1 :] = [chunks[_PRIVATE_MESSAGES - 1] + "\n…"]
         for number, chunk in enumerate(chunks, 1):
             extras: dict[str, Any] = {"view": view} if view and number == len(chunks) else {}
-            done = interaction.response.is_done()
-            send = interaction.followup.send if done else interaction.response.send_message
-            await send(chunk, ephemeral=True, suppress_embeds=True, **extras)
+            await send_privately(interaction, chunk, suppress_embeds=True, **extras)

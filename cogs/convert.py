@@ -108,8 +108,19 @@ def replied_message(message: discord.Message) -> discord.Message | None:
 
 
 def language_in(guild: discord.Guild | None, fleet: Fleet) -> Language:
-    chinese = guild and guild.preferred_locale.value.startswith("zh")
-    return "zh" if chinese else fleet.settings.language
+    default = fleet.settings.language
+    return language_for(guild.preferred_locale, default) if guild else default
+
+
+def language_for(locale: discord.Locale, default: Language) -> Language:
+    return "zh" if locale.value.startswith("zh") else default
+
+
+def jump_link(conversation: Conversation, message: Message) -> str:
+    """A note stands nowhere on Discord, so it leads to its conversation."""
+    path = f"{conversation.server or '@me'}/{conversation.id}"
+    path += f"/{message.id}" if message.id.isdecimal() else ""
+    return f"https://discord.com/channels/{path}"
 
 
 def _own_words(message: discord.Message) -> str:

@@ -10,7 +10,7 @@ import discord
 from discord.ext import commands
 
 from cogs.base import HubCog
-from cogs.convert import conversation_of, heard_of, is_speech, message_of, replied_message
+from cogs.convert import heard_of, is_speech, message_of, replied_message
 from cogs.fleet import Fleet
 from cogs.retry import persistently, shielded
 from shared.records import Heard, Voice
@@ -98,11 +98,11 @@ class Hearing(HubCog):
     @commands.Cog.listener("on_thread_update")
     async def on_rename(self, before: discord.Thread, after: discord.Thread) -> None:
         # A bot that cannot view a channel is not told its real name.
-        if before.name != after.name and (seen := self.fleet.channel(after.id)) is after:
-            here = conversation_of(seen, self.fleet)
+        if before.name != after.name and self.fleet.channel(after.id) is after:
             await self.team.store.write(
-                "UPDATE conversations SET name = ? WHERE id = ? AND name != ''", here.name, here.id
-            )
+                "UPDATE conversations SET name = ? WHERE id = ? AND name != ''",
+                after.name, str(after.id),
+            )  # fmt: skip
 
     def _echo(self, key: object, message: discord.Message) -> None:
         """One of the team's own messages is on screen, perhaps before Discord has said so."""

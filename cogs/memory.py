@@ -6,7 +6,8 @@ import discord
 from discord import app_commands
 from discord.utils import escape_markdown
 
-from cogs.base import HubCog, described
+from cogs.base import CHOICE_LIMIT, HubCog, described
+from cogs.convert import jump_link
 from shared.memory.audience import alone
 from shared.memory.forgetting import Erasure, erase
 from shared.memory.notes import NOTES_LIMIT, NoteRefused
@@ -15,7 +16,6 @@ from shared.records import ON_DISCORD, Author, Conversation, Kind, Message
 
 _HITS = 5
 _EXCERPT = 200
-_CHOICES = 25  # Discord's limit
 _CONFIRM_SECONDS = 120
 
 NOTHING_FOUND = Phrase("Nothing that you may read matches.", "在你能看到的内容里没有找到相关消息。")
@@ -115,7 +115,7 @@ class MemoryCommands(HubCog):
             )
             for note in await self.team.memory.notes.standing(here)
             if note.conversation == here.id and typed.casefold() in note.text.casefold()
-        ][:_CHOICES]
+        ][:CHOICE_LIMIT]
 
     @app_commands.command(
         description=described(Phrase("Start a fresh topic here", "在这里开始新话题"))
@@ -190,9 +190,7 @@ def _hit(conversation: Conversation, message: Message, language: Language) -> st
     where = DM.say(language) if conversation.kind is Kind.DM else f"#{conversation.name}"
     head = f"**{_plain(message.author.name)}** · {_plain(where)} · <t:{int(message.at)}:f>"
     if conversation.kind in ON_DISCORD:
-        path = [conversation.server or "@me", conversation.id]
-        path += [message.id] if message.id.isdecimal() else []
-        head += f" · [{JUMP.say(language)}](https://discord.com/channels/{'/'.join(path)})"
+        head += f" · [{JUMP.say(language)}]({jump_link(conversation, message)})"
     files = " ".join(each.name for each in message.attachments)
     return f"{head}\n> {_plain(message.text or files)}"
 

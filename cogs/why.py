@@ -2,6 +2,7 @@
 
 import json
 
+from cogs.convert import jump_link
 from shared.phrases import Language, Phrase
 from shared.records import Conversation, Message, Reader, Voice
 from shared.routing.route import Rule
@@ -128,5 +129,4 @@ async def _details(team: Team, reader: Reader, turn: Row, language: Language) ->
 def _link(conversation: Conversation, message: Message) -> str:
     if not (message.id.isdecimal() and conversation.id.isdecimal()):
         return f"`{conversation.name.replace('`', '') or conversation.kind}`"
-    server = conversation.server or "@me"
-    return f"https://discord.com/channels/{server}/{conversation.id}/{message.id}"
+    return jump_link(conversation, message)

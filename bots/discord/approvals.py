@@ -11,6 +11,7 @@ import aiohttp
 import discord
 from discord.ext import commands
 
+from cogs.convert import language_for
 from cogs.fleet import Fleet
 from shared.phrases import Phrase
 from shared.surface import Approval
@@ -142,8 +143,7 @@ async def _show(
 
 async def _pressed(fleet: Fleet, interaction: discord.Interaction, button: str) -> None:
     key, _, answer = button.removeprefix(PREFIX).partition(":")
-    chinese = interaction.locale.value.startswith("zh")
-    language = "zh" if chinese else fleet.settings.language
+    language = language_for(interaction.locale, fleet.settings.language)
     if key not in _waiting:
         await interaction.response.edit_message(view=None)
         await interaction.followup.send(_STALE.say(language), ephemeral=True)

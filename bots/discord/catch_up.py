@@ -14,7 +14,7 @@ import discord
 
 from bots.discord.client import AgentClient
 from bots.discord.directory import DiscordDirectory
-from bots.discord.pages import MARK_CHECKED
+from bots.discord.pages import MARK_CHECKED, PAGE
 from cogs.convert import conversation_of, language_in
 from cogs.fleet import Fleet, can_read
 from cogs.hearing import RECENT_SECONDS, pass_on
@@ -28,7 +28,6 @@ from shared.turns.intake import Fate
 
 log = logging.getLogger(__name__)
 
-_PAGE = 100
 _TICK, _TICKS_BEHIND = 30, 6
 _PAUSE = 0.05  # between the calls that seldom find anything
 _SHORTEST_ARCHIVING = 3600
@@ -151,7 +150,7 @@ class CatchUp:
                 count += 1
             if page:
                 await self._store.put(key, str(after := page[-1].id))
-            if len(page) < _PAGE:
+            if len(page) < PAGE:
                 break
         if count:
             log.info("caught up conversation=%d messages=%d", place.id, count)
@@ -202,7 +201,7 @@ def _talkative(guild: discord.Guild) -> list[InServer]:
 
 
 async def _page(place: Place, after: int) -> list[discord.Message]:
-    return [each async for each in place.history(limit=_PAGE, after=discord.Object(after))]
+    return [each async for each in place.history(limit=PAGE, after=discord.Object(after))]
 
 
 def _first_id_at(moment: float) -> int:

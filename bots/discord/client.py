@@ -14,7 +14,8 @@ from discord import app_commands
 from discord.ext import commands
 
 from bots.discord.approvals import hear_approvals
-from cogs.base import Translator
+from cogs.base import Translator, send_privately
+from cogs.convert import language_for
 from cogs.fleet import INTENTS, Fleet
 from cogs.hearing import Hearing
 from cogs.insight import InsightCommands
@@ -23,6 +24,7 @@ from cogs.memory import MemoryCommands
 from cogs.requests import RequestCommands
 from shared.phrases import Phrase
 from shared.proxy import proxy_for
+from shared.records import time_of
 from shared.store.database import StoreError
 from shared.team import Team
 
@@ -56,11 +58,7 @@ class _Tree(app_commands.CommandTree[commands.Bot]):
         if isinstance(error, app_commands.CheckFailure):
             return  # the check has answered
         log.error("A slash command broke.", exc_info=error)
-        text = _BROKE.say("zh" if interaction.locale.value.startswith("zh") else "en")
-        done = interaction.response.is_done()
-        await (interaction.followup.send if done else interaction.response.send_message)(
-            text, ephemeral=True
-        )
+        await send_privately(interaction, _BROKE.say(language_for(interaction.locale, "en")))
 
 
 class AgentClient(commands.Bot):
@@ -124,7 +122,7 @@ class AgentClient(commands.Bot):
             self.fleet.gap_ended_at = time.time()  # a server's own outage is a gap too
             # Our clock may be behind Discord's, and no old message must count as new.
             newest = max((getattr(c, "last_message_id", 0) or 0 for c in guild.channels), default=0)
-            last_said = discord.utils.snowflake_time(newest).timestamp()
+            last_said = time_of(str(newest))
             await self.team.first_seen(str(guild.id), max(time.time(), last_said + 0.001))
         elif self.fleet.first_to_hear(("unserved", guild.id)):
             log.warning(

@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncIterator
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import discord
 
@@ -15,9 +14,7 @@ from bots.discord.pages import FAULTS, MARK_CHECKED, PAGE, Pages
 from cogs.convert import conversation_of, is_speech, message_of
 from cogs.fleet import Fleet
 from shared.records import Conversation
-
-if TYPE_CHECKING:
-    from shared.team import Team
+from shared.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +29,7 @@ class Bookmark:
     read: int = 0
 
 
-async def read_old_history(team: "Team", fleet: Fleet) -> None:
+async def read_old_history(team: Team, fleet: Fleet) -> None:
     history = OldHistory(team, fleet)
     while team.settings.history_depth:
         guilds = fleet.guilds()
@@ -45,7 +42,7 @@ async def read_old_history(team: "Team", fleet: Fleet) -> None:
 
 
 class OldHistory:
-    def __init__(self, team: "Team", fleet: Fleet) -> None:
+    def __init__(self, team: Team, fleet: Fleet) -> None:
         self._team, self._fleet, self._store = team, fleet, team.store
         self._pages = Pages(fleet, team.ledger)
         self._depth = team.settings.history_depth

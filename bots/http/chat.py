@@ -12,8 +12,9 @@ from pydantic import AliasChoices, BaseModel, Field, StringConstraints, field_va
 
 from bots.http.exchange import CALLER, Exchange
 from bots.http.pieces import Piece, Step
-from bots.http.wire import Events, Json, Refusal, read_body
+from bots.http.wire import Events, Refusal, read_body
 from bots.requests import TEXT_LIMIT, asked
+from shared.model.calls import Json
 from shared.records import Conversation, Kind
 from shared.team import Team
 

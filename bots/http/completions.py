@@ -12,9 +12,10 @@ from aiohttp import web
 from bots.http.completion_body import CompletionBody
 from bots.http.exchange import CALLER, Exchange
 from bots.http.pieces import Piece, Step
-from bots.http.wire import Events, Json, Refusal, read_body
+from bots.http.wire import Events, Refusal, read_body
 from bots.requests import asked, said
 from shared.memory.notes import PREFIX as NOTE
+from shared.model.calls import Json
 from shared.model.faults import CAPPED, FILTERED, OVERFLOW
 from shared.phrases import Language
 from shared.records import Author, Conversation, Kind, Voice

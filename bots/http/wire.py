@@ -3,15 +3,16 @@
 import asyncio
 import codecs
 import json
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
+from shared.model.calls import Json
+
 BODY_LIMIT = 1 << 20
 _BODY_SECONDS = 30
 
-Json = dict[str, Any]
 Body = TypeVar("Body", bound=BaseModel)
 
 

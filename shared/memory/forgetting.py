@@ -10,6 +10,7 @@ from dataclasses import astuple, dataclass
 from shared.records import Conversation, Message
 from shared.store.database import Session, Store
 from shared.store.ledger import Change, Ledger
+from shared.turns.rows import OPEN
 
 _STRIDE = 5000  # messages looked at in one step
 _BATCH = 100  # rows erased in one transaction
@@ -24,7 +25,7 @@ _THEIR_NOTES = """id GLOB 'note:*' AND turn IN (
     SELECT iif(merged_into, merged_into, t.id) FROM requests r JOIN turns t ON request = r.id
     WHERE asker = ?1)"""
 _MESSAGES = f"{_PLACE} AND (?1 = '' OR author = ?1 OR {_THEIR_DMS} OR {_THEIR_NOTES})"
-OPEN_REQUESTS = "SELECT request FROM turns WHERE state IN ('queued', 'running', 'parked')"
+OPEN_REQUESTS = f"SELECT request FROM turns WHERE {OPEN}"
 
 
 @dataclass(frozen=True, slots=True)
